@@ -1,0 +1,3 @@
+from hmax.cli import main
+
+main(prog_name="hmax")

@@ -1,0 +1,1 @@
+"""The demo and the reproductions of both papers."""

@@ -1,0 +1,1 @@
+"""Figures. They only read results."""

@@ -1,0 +1,1 @@
+"""The compiled loops behind `hmax`. Private: nothing here validates its input."""
