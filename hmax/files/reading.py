@@ -1,0 +1,32 @@
+"""Opening a file so that whatever its decoder raises becomes one clear error."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+StrPath = str | os.PathLike[str]
+
+
+class RefusalError(ValueError):
+    """A reader's own objection to a file: the cause and the remedy, without the file's name."""
+
+
+@contextmanager
+def reading(path: StrPath, kind: str) -> Iterator[BinaryIO]:
+    """Open `path`, and report any failure within the block as a ValueError that names it."""
+    if not stat.S_ISREG(Path(path).stat().st_mode):  # opening a pipe would wait for ever
+        raise ValueError(f"{path}: expected {kind}, but this is a folder or a special file")
+    with Path(path).open("rb") as stream:
+        try:
+            yield stream
+        except RefusalError as error:
+            raise ValueError(f"{path}: {error}") from None
+        except Exception as error:  # decoders raise almost anything on damaged input
+            cause = str(error)[:200] or type(error).__name__
+            raise ValueError(
+                f"{path}: cannot be read as {kind} ({cause}). It is damaged or of another kind; "
+                "save or copy it again"
+            ) from error

@@ -1,0 +1,172 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+from hmax.files.images import read_image
+
+RNG = np.random.default_rng(0)
+GREY = RNG.integers(0, 256, (23, 37), np.uint8)
+COLOUR = RNG.integers(0, 256, (23, 37, 3), np.uint8)
+DEEP = RNG.integers(0, 65536, (23, 37, 4), np.uint16)
+LUMA = [0.299, 0.587, 0.114]
+
+
+def levels(path, **options):
+    image = read_image(path, **options)
+    assert image.ndim == 2
+    assert image.dtype in (np.uint8, np.float32)
+    return image / 255 if image.dtype == np.uint8 else image
+
+
+def assert_close(found, expected):
+    np.testing.assert_allclose(found, expected, atol=3e-7, rtol=0)
+
+
+def png_bytes(pixels, colour_type, shape=None, extra=()):
+    """A 16-bit PNG, which Pillow cannot write in colour."""
+    rows, columns = shape or pixels.shape[:2]
+    chunks = [
+        (b"IHDR", struct.pack(">IIBBBBB", columns, rows, 16, colour_type, 0, 0, 0)),
+        *extra,
+        (b"IDAT", zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))),
+        (b"IEND", b""),
+    ]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        for name, data in chunks
+    )
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "L.png",
+        "L.tif",
+        "L.bmp",
+        "L.pgm",
+        "L.gif",
+        "L.webp",
+        "LA.png",
+        "LA.tif",
+        "P.png",
+        "P.gif",
+        "P.bmp",
+        "P.tif",
+        "RGB.png",
+        "RGB.ppm",
+        "RGB.bmp",
+        "RGBA.png",
+        "RGBA.tif",
+        "RGBA.webp",
+        "CMYK.tif",
+    ],
+)
+def test_one_grey_picture_in_every_8_bit_form(tmp_path, case):
+    Image.fromarray(GREY).convert(case.split(".")[0]).save(tmp_path / case, lossless=True)
+    assert_close(levels(tmp_path / case), GREY / 255)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])
+def test_16_bit_grey_keeps_its_depth(tmp_path, suffix):
+    Image.fromarray(DEEP[..., 0]).save(tmp_path / f"a.{suffix}")
+    assert_close(levels(tmp_path / f"a.{suffix}"), DEEP[..., 0] / 65535)
+
+
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "f4", "f8"])
+@pytest.mark.parametrize("layout", ["grey", "contig", "separate"])
+def test_one_picture_in_every_tiff_form(tmp_path, layout, dtype, compression, byteorder):
+    white = 1 if dtype[0] == "f" else np.iinfo(dtype).max
+    picture = DEEP[..., :3] / 65535 if dtype != "u1" else COLOUR / 255
+    stored = (picture if white == 1 else np.rint(picture * white)).astype(dtype)
+    options = {"compression": compression, "byteorder": byteorder}
+    if layout == "grey":
+        tifffile.imwrite(tmp_path / "a.tif", stored[..., 0], **options)
+    else:
+        stored = np.moveaxis(stored, 2, 0) if layout == "separate" else stored
+        tifffile.imwrite(
+            tmp_path / "a.tif", stored, photometric="rgb", planarconfig=layout, **options
+        )
+    expected = picture[..., 0] if layout == "grey" else picture @ LUMA
+    assert_close(levels(tmp_path / "a.tif"), expected)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_tiff_in_which_zero_is_white(tmp_path, dtype):
+    stored = ~(GREY.astype(dtype) * (np.iinfo(dtype).max // 255))
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite")
+    assert_close(levels(tmp_path / "a.tif"), GREY / 255)
+
+
+@pytest.mark.parametrize(("colour_type", "channels"), [(2, [0, 1, 2]), (4, [0, 3]), (6, range(4))])
+def test_16_bit_colour_png_keeps_its_depth(tmp_path, colour_type, channels):
+    (tmp_path / "a.png").write_bytes(png_bytes(DEEP[..., list(channels)], colour_type))
+    picture = DEEP / 65535
+    grey = picture[..., 0] if colour_type == 4 else picture[..., :3] @ LUMA
+    alpha = 1 if colour_type == 2 else picture[..., 3]
+    assert_close(levels(tmp_path / "a.png"), grey * alpha + 0.5 * (1 - alpha))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.webp"])
+def test_transparency_lies_on_the_background_and_hides_its_colour(tmp_path, name):
+    alpha = np.where(GREY < 80, 0, GREY).astype(np.uint8)
+    Image.fromarray(np.dstack([COLOUR, alpha])).save(tmp_path / name, lossless=True, exact=True)
+    front = (COLOUR @ LUMA) / 255 * alpha / 255
+    assert_close(levels(tmp_path / name), front + 0.5 * (1 - alpha / 255))
+    assert_close(levels(tmp_path / name, background=0), front)
+
+
+@pytest.mark.parametrize("case", ["L.png", "P.png", "P.gif", "RGB.png", "16.png"])
+def test_a_transparent_key_colour(tmp_path, case):
+    mode, key = case.split(".")[0], int(GREY[0, 0])
+    if mode == "16":
+        extra = [(b"tRNS", struct.pack(">H", key * 257))]
+        (tmp_path / case).write_bytes(png_bytes(GREY.astype("u2") * 257, 0, extra=extra))
+    else:
+        transparency = (key,) * 3 if mode == "RGB" else key
+        Image.fromarray(GREY).convert(mode).save(tmp_path / case, transparency=transparency)
+    assert_close(levels(tmp_path / case), np.where(key == GREY, 0.5, GREY / 255))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.webp", "float64.tif"])
+def test_exif_orientation(tmp_path, name, orientation):
+    image = Image.fromarray(GREY)
+    image.getexif()[274] = orientation
+    if name == "float64.tif":
+        tifffile.imwrite(tmp_path / name, GREY / 255, extratags=[(274, "H", 1, orientation)])
+    else:
+        image.save(tmp_path / name, exif=image.getexif(), lossless=True)
+    assert_close(levels(tmp_path / name), np.asarray(ImageOps.exif_transpose(image)) / 255)
+
+
+def test_bad_files_are_named_with_their_cause(tmp_path):
+    image = Image.fromarray(GREY)
+    image.save(tmp_path / "film.gif", save_all=True, append_images=[ImageOps.invert(image)])
+    image.save(tmp_path / "pages.tif", save_all=True, append_images=[image])
+    tifffile.imwrite(tmp_path / "pages64.tif", np.zeros((5, 20, 20)))
+    tifffile.imwrite(tmp_path / "nan.tif", np.full((20, 20), np.nan, np.float32))
+    (tmp_path / "cut.png").write_bytes(png_bytes(DEEP, 6)[:900])
+    (tmp_path / "empty.png").touch()
+    (tmp_path / "large.png").write_bytes(png_bytes(DEEP, 6, shape=(10_001, 10_000)))
+    (tmp_path / "vast.png").write_bytes(png_bytes(DEEP, 6, shape=(10**6, 10**6)))
+    (tmp_path / "folder.png").mkdir()
+    causes = {
+        "film.gif": "several frames",
+        "pages.tif": "several frames",
+        "pages64.tif": "several frames",
+        "nan.tif": "NaN",
+        "cut.png": "truncated",
+        "empty.png": "not a PNG",
+        "large.png": "100,000,000 pixels",
+        "vast.png": "100,000,000 pixels",
+        "folder.png": "folder",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
+            read_image(tmp_path / name)
