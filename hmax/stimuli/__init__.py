@@ -1,0 +1,7 @@
+"""Stimuli that need no download: rendered 3D heads, and photographs without faces."""
+
+from hmax.stimuli._faces import faces
+from hmax.stimuli._render import render_head
+from hmax.stimuli._scenes import photographs, scene_crops
+
+__all__ = ["faces", "photographs", "render_head", "scene_crops"]
