@@ -77,7 +77,7 @@ def test_shift_and_eye_distance_move_and_scale_the_head():
 
 
 def test_pupils_are_eye_distance_apart():
-    image = render_head(0, size=400, eye_distance=100, skin=0.9, light=(0, 0), asymmetry=0)
+    image = render_head(0, size=400, eye_distance=100, skin=0.9, ambient=1, asymmetry=0)
     pupil = np.flatnonzero(image[153, 240:260] < 20) + 240.5
     assert pupil.mean() == pytest.approx(250, abs=1)
 
