@@ -1,0 +1,82 @@
+"""`hmax reproduce`: the papers' experiments."""
+
+import tempfile
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option(
+            "--out",
+            "-o",
+            required=True,
+            type=click.Path(file_okay=False, path_type=Path),
+            help="The folder for results.json and report.html.",
+        ),
+        click.option("--overwrite", is_flag=True, help="Replace results already in that folder."),
+        click.option(
+            "--threads",
+            "n_threads",
+            type=click.IntRange(min=1),
+            help="Threads to use.  [default: every core]",
+        ),
+        click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def _run(experiment: str, out: Path, overwrite: bool, quiet: bool, **settings: Any) -> None:
+    report = out / "report.html"
+    for path in out / "results.json", report:
+        if path.exists() and not overwrite:
+            raise click.ClickException(f"{path} exists. Choose another --out, or pass --overwrite")
+    # A folder that cannot be written should fail now, not after minutes of work.
+    out.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=out).close()
+    import_module(f"hmax.experiments.{experiment}").reproduce(out, progress=not quiet, **settings)
+    click.echo(f"Wrote {report} and {out / 'results.json'}")
+
+
+@click.group()
+def command() -> None:
+    """Run a paper's experiments and write a report."""
+
+
+@command.command()
+@click.option(
+    "--data",
+    type=click.Path(exists=True, path_type=Path),
+    help="An .npz of image sets, or a folder of folders with the same names.  "
+    "[default: rendered heads]",
+)
+@click.option("--quick", is_flag=True, help="Run the main comparison only.")
+@_shared_options
+def faces(**options: Any) -> None:
+    """Face detection in clutter (Serre, Riesenhuber, Louie and Poggio 2002)."""
+    _run("faces", **options)
+
+
+@command.command()
+@click.option(
+    "--data",
+    type=click.Path(exists=True, path_type=Path),
+    help="Turning heads: a folder with one subfolder of frames for each person, or an .npz.  "
+    "[default: rendered heads]",
+)
+@click.option(
+    "--recordings",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="An .npz of firing rates in patch AM, to set beside the model.  "
+    "[default: am_rates.npz in or beside --data]",
+)
+@_shared_options
+def mirror(**options: Any) -> None:
+    """Mirror-symmetric tuning in the macaque face patches (Leibo and others)."""
+    _run("mirror", **options)
