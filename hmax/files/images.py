@@ -43,16 +43,20 @@ def read_image(path: StrPath, *, background: float = 0.5) -> np.ndarray:
             raise RefusalError(_TOO_LARGE) from None
         except UnidentifiedImageError:
             pixels = _decode_scientific_tiff(stream)
-        grey = to_grey(pixels, background)
-        if grey.dtype.kind == "f" and not np.isfinite(grey).all():
-            raise RefusalError("holds NaN or infinite pixels; replace them with a grey level")
-        return grey
+        return to_grey(pixels, background)
 
 
 def to_grey(pixels: np.ndarray, background: float = 0.5) -> np.ndarray:
     """Flatten a grey, grey and alpha, RGB or RGBA array (channels last) as `read_image` does."""
-    if pixels.ndim == 2 and pixels.dtype in (np.uint8, np.float32):
+    if pixels.ndim == 2 and pixels.dtype == np.uint8:
         return pixels
+    grey = pixels if pixels.ndim == 2 and pixels.dtype == np.float32 else _blend(pixels, background)
+    if not np.isfinite(grey).all():
+        raise RefusalError("holds NaN or infinite pixels; replace them with a grey level")
+    return grey
+
+
+def _blend(pixels: np.ndarray, background: float) -> np.ndarray:
     white = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     rows, columns, n_channels = pixels.shape

@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from hmax.files.arrays import check_size
 from hmax.files.atomic import atomic_write
+from hmax.files.matlab_reader import mat_arrays
 from hmax.files.reading import RefusalError, StrPath, reading
+
+MAX_PATCH_BYTES = 2**28
 
 _CELL_NAMES = ["patches", "cPatches"]
 
@@ -25,24 +30,22 @@ def read_patches(path: StrPath) -> list[np.ndarray]:
     list of float32 arrays of shape (n, 4, p, p)
         Indexed by prototype, orientation, row and column, in the file's order.
     """
-    from hmax.files.matlab import load_variables
-
     with reading(path, "a MATLAB patch file") as stream:
-        variables = load_variables(stream, [*_CELL_NAMES, "patchSizes"])
+        check = partial(check_size, limit=MAX_PATCH_BYTES, remedy="keep fewer patches in it")
+        variables = mat_arrays(stream, check)
         cell = next((variables[name] for name in _CELL_NAMES if name in variables), None)
-        if cell is None or cell.dtype != object or not 0 < cell.size == max(cell.shape):
+        if cell is None or cell.dtype != object or min(cell.shape) != 1 or len(cell.shape) != 2:
             raise RefusalError(
                 "a patch file needs a row or column cell array named 'patches' or 'cPatches', "
                 "with one matrix for each patch size"
             )
-        groups = [_unflatten(matrix, number) for number, matrix in enumerate(cell.flat, 1)]
-        stated = variables.get("patchSizes")
+        groups = [_unflatten(matrix, number) for number, matrix in enumerate(cell.load().flat, 1)]
         # Without this check, 8 x 2 patches, or 2 x 2 with 16 orientations, would pass for 4 x 4.
-        if stated is not None and stated.shape == (4, len(groups)):
-            found = _patch_sizes(groups)[:3]
-            if not np.array_equal(stated[:3], found):
+        if "patchSizes" in variables and variables["patchSizes"].shape == (4, len(groups)):
+            stated, found = variables["patchSizes"].load()[:3], _patch_sizes(groups)[:3]
+            if not np.array_equal(stated, found):
                 raise RefusalError(
-                    f"'patchSizes' gives sizes {stated[:3].T.tolist()}, but the matrices hold "
+                    f"'patchSizes' gives sizes {stated.T.tolist()}, but the matrices hold "
                     f"{found.T.tolist()}; patches must be square, with 4 orientations"
                 )
         return groups
@@ -66,7 +69,7 @@ def write_patches(prototypes: Sequence[np.ndarray], path: StrPath) -> None:
             "prototypes must be a list of (n, 4, p, p) arrays, "
             f"not of shapes {[group.shape for group in groups[:8]]}"
         )
-    cell = np.empty((1, len(groups)), object)
+    cell = np.empty((1, len(groups)), object)  # pytorch_hmax needs a row
     for index, group in enumerate(groups):
         cell[0, index] = group.transpose(1, 3, 2, 0).reshape(-1, len(group))
     with atomic_write(path) as stream:

@@ -1,0 +1,163 @@
+"""Named images, from any mix of files, folders, stacks and arrays, read only when needed."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from hmax._checks import check_integer, check_number
+from hmax.files.folders import list_images
+from hmax.files.images import MAX_PIXELS, read_image, to_grey
+from hmax.files.reading import StrPath
+from hmax.files.stacks import STACK_SUFFIXES, Stack, open_stack
+
+MAX_SIDE = 10_000
+
+Images = StrPath | np.ndarray | Iterable[StrPath | np.ndarray]
+Item = str | np.ndarray  # an image file's absolute path, or pixels
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The keywords that every workflow takes. `hmax.features` describes them."""
+
+    size: int | tuple[int, int] | None
+    crop: bool | None
+    background: float | None
+    key: str | None
+    layout: str | None
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """How a stored picture becomes the grey array that a model sees."""
+
+    size: int | tuple[int, int] | None = None
+    crop: bool = False
+    background: float = 0.5
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "background", check_number("background", self.background, 0, 1))
+        if self.size is not None:
+            sides = self.size if isinstance(self.size, Sequence) else (self.size, self.size)
+            if len(sides) != 2:
+                raise ValueError(f"size must be a number or (rows, columns), not {self.size!r}")
+            checked = tuple(check_integer("size", side, 1, MAX_SIDE) for side in sides)
+            object.__setattr__(self, "size", checked)
+        elif self.crop:
+            raise ValueError("cropping needs a size; give --size (size=) too")
+
+    def __call__(self, name: str, item: Item) -> np.ndarray:
+        if isinstance(item, str):
+            grey = read_image(item, background=self.background)
+        else:
+            try:
+                grey = to_grey(item, self.background)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+        if not isinstance(self.size, tuple) or grey.shape == self.size:
+            return grey
+        # In floating point, so that every bit depth of a picture shrinks to the same numbers.
+        image = Image.fromarray(unit_scale(grey))
+        resize = ImageOps.fit if self.crop else Image.Image.resize
+        return np.asarray(resize(image, self.size[::-1], Image.Resampling.BILINEAR))
+
+
+def unit_scale(grey: np.ndarray) -> np.ndarray:
+    """A prepared image as float32, with the white of 8-bit images at 1."""
+    return grey / np.float32(255) if grey.dtype == np.uint8 else grey
+
+
+class ImageSet:
+    """The images that the user named, in order. `names` has one entry for each."""
+
+    def __init__(self, images: Images, key: str | None = None, layout: str | None = None) -> None:
+        self.names: list[str] = []
+        self._sources: list[Item | Stack] = []
+        given = as_list(images)
+        for source in given:
+            if isinstance(source, str | os.PathLike):
+                self._add_path(Path(source), len(given) == 1, key, layout)
+            else:
+                self._add_array(np.asarray(source))
+        if not self.names:
+            raise ValueError("images is empty; give files, folders or arrays")
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def items(self, start: int = 0) -> Iterator[tuple[str, Item]]:
+        """Yield each name from `start` on, with its file's path or its pixels."""
+        row = 0
+        for source in self._sources:
+            if not isinstance(source, Stack):
+                if row >= start:
+                    yield self.names[row], source
+                row += 1
+                continue
+            if row + source.n_images > start:
+                skipped = max(0, start - row)
+                for index, image in enumerate(source.images(skipped), row + skipped):
+                    yield self.names[index], image
+            row += source.n_images
+
+    def stamps(self) -> np.ndarray:
+        """One number an image, which changes when its name or its contents do."""
+        stamps = np.empty(len(self), np.uint64)
+        row = 0
+        for source in self._sources:
+            state = _state(source.path if isinstance(source, Stack) else source)
+            if isinstance(source, Stack):
+                state += f"{source.key} {source.layout}"
+            for _ in range(source.n_images if isinstance(source, Stack) else 1):
+                digest = blake2b(f"{self.names[row]} {state}".encode(), digest_size=8).digest()
+                stamps[row] = int.from_bytes(digest)
+                row += 1
+        return stamps
+
+    def _add_path(self, path: Path, alone: bool, key: str | None, layout: str | None) -> None:
+        shown, absolute = path.as_posix(), path.absolute()
+        if not path.exists():
+            raise FileNotFoundError(f"{path}: there is no such file or folder")
+        if path.is_dir():
+            found = list_images(path)
+            names = found if alone else [f"{shown}/{name}" for name in found]
+            self._sources += [f"{absolute}{os.sep}{name}" for name in found]
+        elif path.suffix.lower() in STACK_SUFFIXES:
+            stack = open_stack(absolute, key, layout)
+            indices = range(stack.n_images)
+            has_many = stack.layout == "cells" or "n" in stack.layout
+            names = [f"{shown}[{index}]" for index in indices] if has_many else [shown]
+            self._sources.append(stack)
+        else:
+            names = [shown]
+            self._sources.append(str(absolute))
+        # A file's name may hold bytes that are not text, which no output format can store.
+        self.names += [os.fsencode(name).decode(errors="backslashreplace") for name in names]
+
+    def _add_array(self, image: np.ndarray) -> None:
+        if image.ndim != 2 or image.dtype.kind not in "buif" or not 0 < image.size <= MAX_PIXELS:
+            raise ValueError(
+                f"images[{len(self)}] is {image.dtype} of shape {image.shape}, but an image is a "
+                f"2-D array of 1 to {MAX_PIXELS:,} real numbers. For a single image, pass [image]"
+            )
+        self.names.append(f"images[{len(self)}]")
+        self._sources.append(image)
+
+
+def as_list(images: Images) -> list[Any]:
+    """The paths or arrays that `images` holds."""
+    return [images] if isinstance(images, str | os.PathLike) else list(images)
+
+
+def _state(source: Item | Path) -> str:
+    if isinstance(source, np.ndarray):
+        return f"{source.shape} {source.dtype} {zlib.crc32(np.ascontiguousarray(source).data)}"
+    status = os.stat(source)  # noqa: PTH116, since a Path for each file would double the time
+    # Copying and unzipping restore the modification time, but not the change time.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
