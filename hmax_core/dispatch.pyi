@@ -1,0 +1,7 @@
+class Variant:
+    name: str
+    lanes: int
+
+VARIANTS: dict[str, Variant]
+GROUP_SIZE: int
+OVERRUN_VECTORS: int

@@ -1,0 +1,112 @@
+/* Kernels for S1 and C1, which S2 also uses to project its windows. */
+
+/* C1 values below this are rounding error. Dropping them makes flat regions exactly zero. */
+#define NOISE_FLOOR 2e-6f
+
+/* Every argument after `n_vectors` is a constant, so each Form compiles to its own loop. */
+INLINE void sum_taps(const Sums *sums, const float *source, float *target, int n_vectors,
+                     const int n_terms, const int odd, const int n_added, const int n_subtracted) {
+    const int n_sums = n_added + n_subtracted;
+    const int block = n_sums == 1 ? 8 : n_sums == 2 ? 4 : ACCUMULATORS / 6;
+    const ptrdiff_t step = n_terms == 2 ? sums->step : LANES;
+    for (int i = 0; i < n_vectors; i += block, source += block * step, target += block * LANES) {
+        vec result[ACCUMULATORS];
+        EACH(k, n_sums * block) result[k] = splat(0);
+        if (n_sums == 1 && sums->accumulate)
+            EACH(r, block) result[r] = load(target + sums->outputs[0] + r * LANES);
+        const int32_t *at = sums->offsets;
+        const float *weights = sums->weights;
+        for (int tap = sums->n_taps; tap > 0; tap--, at += n_terms, weights += n_sums) {
+            vec added[8], subtracted[8];
+            EACH(r, block) {
+                vec term[4];
+                EACH(t, n_terms) term[t] = load(source + at[t] + r * step);
+                if (n_terms == 4) {
+                    term[0] = odd ? subtract(term[0], term[1]) : add(term[0], term[1]);
+                    term[1] = odd ? subtract(term[2], term[3]) : add(term[2], term[3]);
+                }
+                added[r] = n_terms == 1 ? term[0] : add(term[0], term[1]);
+                subtracted[r] = n_terms == 1 ? term[0] : subtract(term[0], term[1]);
+            }
+            EACH(s, n_sums) EACH(r, block) result[s * block + r] = multiply_add(
+                splat(weights[s]), s < n_added ? added[r] : subtracted[r], result[s * block + r]);
+        }
+        EACH(s, n_sums) {
+            float *output = target + sums->outputs[s];
+            EACH(r, block) store(output + r * LANES, result[s * block + r]);
+        }
+    }
+}
+
+static void weighted_sums(const Sums *shared, const float *source, float *target, int n_vectors) {
+    const Sums sums = *shared;  /* vector stores may alias anything but a local */
+#define FORM(name, ...) case name: sum_taps(&sums, source, target, n_vectors, __VA_ARGS__); break
+    switch (sums.form) {
+        FORM(PLAIN, 1, 0, 1, 0);
+        FORM(PLAIN_4, 1, 0, 4, 0);
+        FORM(EVEN, 2, 0, 1, 0);
+        FORM(ODD, 2, 0, 0, 1);
+        FORM(BUTTERFLY, 2, 0, 1, 1);
+        FORM(BUTTERFLY_3_3, 2, 0, 3, 3);
+        FORM(EVEN_FOLD_6, 4, 0, 6, 0);
+        FORM(EVEN_FOLD_4_2, 4, 0, 4, 2);
+        FORM(ODD_FOLD_6, 4, 1, 6, 0);
+        FORM(ODD_FOLD_4_2, 4, 1, 4, 2);
+    }
+}
+
+/* 1 / sqrt(a), or 0 where a is 0. */
+INLINE vec inverse_root(vec a) {
+    vec guess = rough_rsqrt(a), newton = subtract(splat(3), multiply(multiply(a, guess), guess));
+    return pick_less(splat(0), a, multiply(multiply(guess, splat(0.5f)), newton), splat(0));
+}
+
+/* S1 for four orientations: mask max(sum, negative_slope sum) / sqrt(energy).
+ * To accumulate is to keep the maximum. */
+static void rectify(const Sums *shared, float *columns, int32_t energy, const float *mask,
+                    float negative_slope, int n_vectors) {
+    enum { BLOCK = REGISTERS / 8 };
+    const Sums sums = *shared;
+    const vec live = load(mask), slope = splat(negative_slope);
+    for (int i = 0; i < n_vectors; i += BLOCK, columns += BLOCK * LANES) {
+        vec result[4][BLOCK], gain[BLOCK];
+        EACH(r, BLOCK) {
+            gain[r] = multiply(live, inverse_root(load(columns + energy + r * LANES)));
+            EACH(s, 4) result[s][r] = splat(0);
+        }
+        for (int tap = 0; tap < sums.n_taps; tap++) EACH(r, BLOCK) {
+            vec term = load(columns + sums.offsets[tap] + r * LANES);
+            EACH(s, 4)
+                result[s][r] = multiply_add(splat(sums.weights[4 * tap + s]), term, result[s][r]);
+        }
+        EACH(r, BLOCK) if (i + r < n_vectors) EACH(s, 4) {
+            float *output = columns + sums.outputs[s] + r * LANES;
+            vec response = multiply(maximum(result[s][r], multiply(result[s][r], slope)), gain[r]);
+            store(output, sums.accumulate ? maximum(response, load(output)) : response);
+        }
+    }
+}
+
+/* The offset keeps the energy that S1 divides by nearly constant. */
+static void divide_contrast(float *detail, const float *variance, float floor, int n_vectors) {
+    for (int i = 0; i < n_vectors * LANES; i += LANES) {
+        vec gain = inverse_root(add(load(variance + i), splat(floor)));
+        store(detail + i, multiply_add(load(detail + i), gain, splat(2)));
+    }
+}
+
+/* The maximum of each run of n_taps vectors. Unlike the others, it has no overrun. */
+static void window_max(const float *source, ptrdiff_t source_step, int n_taps, ptrdiff_t tap_step,
+                       float *target, ptrdiff_t target_step, int n_vectors) {
+    const float *last = source + (n_taps - 1) * tap_step;
+    for (; n_vectors > 0; n_vectors--) {
+        vec front = splat(0), back = splat(0);
+        for (const float *a = source, *b = last; a <= b; a += tap_step, b -= tap_step) {
+            front = maximum(front, load(a));
+            back = maximum(back, load(b));
+        }
+        vec best = maximum(front, back);
+        store(target, pick_less(best, splat(NOISE_FLOOR), splat(0), best));
+        source += source_step, last += source_step, target += target_step;
+    }
+}
