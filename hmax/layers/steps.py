@@ -1,0 +1,210 @@
+"""The steps that turn one strip of pixels into pooled S1, on columns that have names.
+
+A column holds one vector for each row of the strip. A step asks for the columns that it reads, and
+whatever step makes them is written first, along with those of later sizes that can share its loads.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+
+import numpy as np
+
+from hmax.layers.factor import Component, factor, separable_terms
+from hmax.layers.presets import Preset
+
+PIXELS, SQUARES = "pixels", "squares"
+UNUSED = "unused"
+
+# A column and a shift in rows, or PIXELS or SQUARES and a shift in columns.
+Term = tuple[Hashable, int]
+# For each index into the weights of a column, the terms that it weighs.
+Taps = dict[tuple[int, ...], list[Term]]
+
+
+@dataclass
+class Step:
+    form: str  # a key of hmax_core.c1.FORMS
+    taps: Sequence[Sequence[Term]]
+    weights: Sequence[Sequence[float]] | np.ndarray = ()  # (tap, output)
+    outputs: Sequence[Hashable] = ()
+    accumulate: bool = False
+    halo: int = 0  # rows wanted above and below the strip
+    inset: int = 0  # pixels not wanted inside the frame
+    energy: Hashable = None
+    band: int = 0
+
+
+@dataclass
+class _Pending:
+    """A column that is still to be made, from `weights`."""
+
+    name: Hashable
+    radius: int
+    weights: np.ndarray
+
+
+@dataclass
+class _Writer:
+    preset: Preset
+    steps: list[Step] = field(default_factory=list)
+    made: set[Hashable] = field(default_factory=set)
+    queues: dict[tuple[int, ...], list[_Pending]] = field(default_factory=dict)
+    box_radii: dict[str, int] = field(default_factory=dict)
+
+    def write(self) -> list[Step]:
+        sizes = [(b, size) for b, band in enumerate(self.preset.bands) for size in band.sizes]
+        factors = [factor(self.preset.filters(size)) for _, size in sizes]
+        self.reach = max(size for _, size in sizes) // 2
+        self.folded_reach = max(
+            (size // 2 for (_, size), f in zip(sizes, factors, strict=True) if not f.separable),
+            default=0,
+        )
+        for index, found in enumerate(factors):
+            for number, component in enumerate(found.components):
+                self.enqueue((index, number), component, found.separable)
+
+        for index, ((band, size), found) in enumerate(zip(sizes, factors, strict=True)):
+            make = self.separable if found.separable else self.direct
+            mixture = {
+                make((index, number), component): component.mixing
+                for number, component in enumerate(found.components)
+            }
+            if found.box_mixing.any():
+                mixture[self.box(PIXELS, size // 2)] = found.box_mixing
+            self.rectify(band, size, mixture)
+            if size == self.preset.bands[band].sizes[-1]:
+                taps = [[(("s1", o), 0)] for o in range(self.preset.n_orientations)]
+                inset = self.inset(self.preset.bands[band].sizes[0] // 2)
+                self.add(Step("pool", taps, inset=inset, band=band))
+        return self.steps
+
+    def add(self, step: Step) -> None:
+        self.steps.append(step)
+        self.made.update(step.outputs)
+
+    def inset(self, radius: int) -> int:
+        return radius if self.preset.border == "blank" else 0
+
+    def enqueue(self, name: tuple[int, int], component: Component, separable: bool) -> None:
+        radius = len(component.quadrant) - 1
+        if separable:
+            queue = self.queues.setdefault((component.col_parity,), [])
+            for term, (_, horizontal) in enumerate(separable_terms(component)):
+                queue.append(_Pending((*name, term), radius, horizontal))
+        else:
+            key = component.row_parity, component.col_parity, component.diagonal_parity or 0
+            self.queues.setdefault(key, []).append(_Pending(name, radius, component.quadrant))
+
+    def take(self, *requests: tuple[tuple[int, ...], int]) -> list[_Pending | None]:
+        """So many columns from the front of each queue, filled up with None."""
+        taken: list[_Pending | None] = []
+        for key, count in requests:
+            queue = self.queues.get(key, [])
+            taken += (queue + [None] * count)[:count]
+            del queue[:count]
+        return taken
+
+    def add_shared(self, form: str, columns: list[_Pending | None], taps: Taps) -> None:
+        """One step for several columns."""
+        weights = np.array(
+            [[c.weights[at] if c and max(at) <= c.radius else 0 for c in columns] for at in taps]
+        )
+        wanted = np.count_nonzero(weights, axis=1) > 0
+        radii = [column.radius for column in columns if column]
+        self.add(
+            Step(
+                form,
+                list(compress(taps.values(), wanted)),
+                weights[wanted],
+                [column.name if column else UNUSED for column in columns],
+                halo=max(radii) if form.startswith("butterfly") else 0,
+                inset=self.inset(min(radii)),
+            )
+        )
+
+    def separable(self, name: tuple[int, int], component: Component) -> Hashable:
+        taps, weights = [], []
+        for term, (vertical, _) in enumerate(separable_terms(component)):
+            rows = (*name, term)
+            if rows not in self.made:
+                across: Taps = {(u,): [(PIXELS, u), (PIXELS, -u)] for u in range(self.reach + 1)}
+                self.add_shared("butterfly_3_3", self.take(((0,), 3), ((1,), 3)), across)
+            for v in range(component.row_parity, len(vertical)):
+                taps.append([(rows, v), (rows, -v)])
+                weights.append([vertical[v]])
+        form = "odd" if component.row_parity else "even"
+        self.add(Step(form, taps, weights, [name], inset=self.inset(len(component.quadrant) - 1)))
+        return name
+
+    def direct(self, name: tuple[int, int], component: Component) -> Hashable:
+        if name in self.made:
+            return name
+        parities = component.row_parity, component.col_parity
+        form = "odd_fold" if component.row_parity else "even_fold"
+        if self.queues.get((*parities, 1)):
+            form, columns = f"{form}_4_2", self.take(((*parities, 0), 4), ((*parities, 1), 2))
+        else:
+            form, columns = f"{form}_6", self.take(((*parities, 0), 6))
+        for column in filter(None, columns):
+            # A tap on the diagonal meets itself, and so counts twice.
+            column.weights = column.weights / (1 + np.eye(column.radius + 1))
+        radius = max(column.radius for column in columns if column)
+        folds = [self.fold(u)[component.col_parity] for u in range(radius + 1)]
+        taps: Taps = {
+            (v, u): [(folds[u], v), (folds[u], -v), (folds[v], u), (folds[v], -u)]
+            for v in range(radius + 1)
+            for u in range(v + 1)
+        }
+        self.add_shared(form, columns, taps)
+        return self.direct(name, component)
+
+    def fold(self, u: int) -> list[Hashable]:
+        """The sum and the difference of the pixels u to the right and u to the left."""
+        names: list[Hashable] = [("sum", u), ("difference", u)]
+        if names[0] not in self.made:
+            taps = [[(PIXELS, u), (PIXELS, -u)]]
+            self.add(Step("butterfly", taps, [[1, 1]], names, halo=self.folded_reach))
+        return names
+
+    def box(self, source: str, radius: int) -> Hashable:
+        """The sum over a square. Only additions, so black regions give exactly zero."""
+        rows, runs, total = ("rows", source), ("runs", source), ("box", source)
+        taps: list[list[Term]]
+        done = self.box_radii.get(source, radius + 1)
+        self.box_radii[source] = radius
+        if done != radius:
+            new = range(done + 1 if done < radius else 0, radius + 1)
+            taps = [[(source, u), (source, -u)] for u in new]
+            weights = [[1 if u else 0.5] for u in new]
+            self.add(Step("even", taps, weights, [rows], done < radius, halo=self.reach))
+        size, inset = 2 * radius + 1, self.inset(radius)
+        # Adding up runs of rows first takes about 2 sqrt(size) loads instead of size.
+        run = min(range(1, 9), key=lambda n: (n + 2) * (n > 1) + size // n + size % n)
+        if run > 1:
+            taps = [[(rows, v)] for v in range(run)]
+            self.add(Step("plain", taps, [[1]] * run, [runs], halo=radius, inset=inset))
+        taps = [[(runs if run > 1 else rows, -radius + run * k)] for k in range(size // run)]
+        taps += [[(rows, radius - k)] for k in range(size % run)]
+        self.add(Step("plain", taps, [[1]] * len(taps), [total], inset=inset))
+        return total
+
+    def rectify(self, band: int, size: int, mixture: dict[Hashable, np.ndarray]) -> None:
+        energy, count = self.box(SQUARES, size // 2), self.preset.n_orientations
+        weights = np.pad(list(mixture.values()), ((0, 0), (0, -count % 4)))
+        for first in range(0, count, 4):
+            self.add(
+                Step(
+                    "rectify",
+                    [[(name, 0)] for name in mixture],
+                    weights[:, first : first + 4],
+                    [("s1", o) if o < count else UNUSED for o in range(first, first + 4)],
+                    accumulate=size != self.preset.bands[band].sizes[0],
+                    inset=self.inset(size // 2),
+                    energy=energy,
+                )
+            )
+
+
+def write_steps(preset: Preset) -> list[Step]:
+    return _Writer(preset).write()
