@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
@@ -74,10 +74,14 @@ def unit_scale(grey: np.ndarray) -> np.ndarray:
 
 
 class ImageSet:
-    """The images that the user named, in order. `names` has one entry for each."""
+    """The images that the user named, in order.
+
+    `names` has one entry for each image. `counts` says how many came from each path or array.
+    """
 
     def __init__(self, images: Images, key: str | None = None, layout: str | None = None) -> None:
         self.names: list[str] = []
+        self.counts: list[int] = []
         self._sources: list[Item | Stack] = []
         given = as_list(images)
         for source in given:
@@ -91,34 +95,38 @@ class ImageSet:
     def __len__(self) -> int:
         return len(self.names)
 
-    def items(self, start: int = 0) -> Iterator[tuple[str, Item]]:
+    def items(self, start: int = 0) -> Generator[tuple[str, Item]]:
         """Yield each name from `start` on, with its file's path or its pixels."""
-        row = 0
-        for source in self._sources:
-            if not isinstance(source, Stack):
-                if row >= start:
-                    yield self.names[row], source
-                row += 1
-                continue
-            if row + source.n_images > start:
-                skipped = max(0, start - row)
-                for index, image in enumerate(source.images(skipped), row + skipped):
-                    yield self.names[index], image
-            row += source.n_images
+        for rows, source in self._rows():
+            if wanted := rows[max(0, start - rows.start) :]:
+                found = (
+                    source.images(wanted[0] - rows[0]) if isinstance(source, Stack) else [source]
+                )
+                yield from zip((self.names[row] for row in wanted), found, strict=True)
+
+    def locations(self) -> list[str]:
+        """The absolute path of each image that is a file, and the name of any other."""
+        return [
+            source if isinstance(source, str) else self.names[row]
+            for rows, source in self._rows()
+            for row in rows
+        ]
 
     def stamps(self) -> np.ndarray:
         """One number an image, which changes when its name or its contents do."""
         stamps = np.empty(len(self), np.uint64)
-        row = 0
-        for source in self._sources:
-            state = _state(source.path if isinstance(source, Stack) else source)
-            if isinstance(source, Stack):
-                state += f"{source.key} {source.layout}"
-            for _ in range(source.n_images if isinstance(source, Stack) else 1):
+        for rows, source in self._rows():
+            state = _state(source)
+            for row in rows:
                 digest = blake2b(f"{self.names[row]} {state}".encode(), digest_size=8).digest()
                 stamps[row] = int.from_bytes(digest)
-                row += 1
         return stamps
+
+    def _rows(self) -> Iterator[tuple[range, Item | Stack]]:
+        end = 0
+        for source in self._sources:
+            start, end = end, end + (source.n_images if isinstance(source, Stack) else 1)
+            yield range(start, end), source
 
     def _add_path(self, path: Path, alone: bool, key: str | None, layout: str | None) -> None:
         shown, absolute = path.as_posix(), path.absolute()
@@ -138,6 +146,7 @@ class ImageSet:
             names = [shown]
             self._sources.append(str(absolute))
         # A file's name may hold bytes that are not text, which no output format can store.
+        self.counts.append(len(names))
         self.names += [os.fsencode(name).decode(errors="backslashreplace") for name in names]
 
     def _add_array(self, image: np.ndarray) -> None:
@@ -147,6 +156,7 @@ class ImageSet:
                 f"2-D array of 1 to {MAX_PIXELS:,} real numbers. For a single image, pass [image]"
             )
         self.names.append(f"images[{len(self)}]")
+        self.counts.append(1)
         self._sources.append(image)
 
 
@@ -155,7 +165,9 @@ def as_list(images: Images) -> list[Any]:
     return [images] if isinstance(images, str | os.PathLike) else list(images)
 
 
-def _state(source: Item | Path) -> str:
+def _state(source: Item | Stack) -> str:
+    if isinstance(source, Stack):
+        return f"{_state(str(source.path))} {source.key} {source.layout}"
     if isinstance(source, np.ndarray):
         return f"{source.shape} {source.dtype} {zlib.crc32(np.ascontiguousarray(source).data)}"
     status = os.stat(source)  # noqa: PTH116, since a Path for each file would double the time

@@ -3,10 +3,11 @@
 import csv
 import io
 import logging
+import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from pathlib import PurePosixPath
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from hmax.files.reading import RefusalError, StrPath, reading
@@ -60,38 +61,53 @@ def read_labels(path: StrPath, column: str | None = None) -> list[LabelRow]:
     return table
 
 
-def match_rows(path: StrPath, table: list[LabelRow], names: list[str]) -> list[int]:
-    """Find each row's image among `names`, which a row may give without folders or extension."""
-    exact, loose = defaultdict(list), defaultdict(list)
-    for index, name in enumerate(names):
-        full = _comparable(name)
-        exact[str(full)].append(index)
-        tails = ["/".join(full.parts[depth:]) for depth in range(len(full.parts))]
-        for form in {*tails, *(tail.removesuffix(full.suffix) for tail in tails)}:
-            loose[form.casefold()].append(index)
-    lines: dict[int, int] = {}
+def match_rows(
+    path: StrPath, table: list[LabelRow], names: list[str], locations: list[str]
+) -> list[int]:
+    """Find each row's image: by its name, or else by any ending of its full path.
+
+    The ending may be in another case, and may lack the extension.
+    """
+    exact, by_file_name = defaultdict(list), defaultdict(list)
+    full_paths = [_comparable(location).casefold() for location in locations]
+    for index, (name, full_path) in enumerate(zip(names, full_paths, strict=True)):
+        exact[_comparable(name)].append(index)
+        for form in {full_path, posixpath.splitext(full_path)[0]}:
+            # Indexed by two parts too, since thousands of folders may each hold a "1.png".
+            for tail in {_last_parts(form, 1), _last_parts(form, 2)}:
+                by_file_name[tail].append((index, f"/{form}"))
+    indices = []
     for line, name, _ in table:
-        wanted = str(_comparable(name))
         # hmax's own tables put an apostrophe before a name that looks like a formula.
-        found = exact.get(wanted) or loose.get(wanted.removeprefix("'").casefold(), [])
-        if not found:
-            raise ValueError(
-                f"{path}, line {line}: there is no image {name!r}; names look like {names[0]!r}"
+        ending = _comparable(name.removeprefix("'")).casefold()
+        near = by_file_name[_last_parts(ending, 2)]
+        found = exact[_comparable(name)] or [i for i, form in near if form.endswith(f"/{ending}")]
+        if len(found) != 1:
+            cause = (
+                f"could be {names[found[0]]} or {names[found[1]]}; say which"
+                if found
+                else f"matches no image; their names look like {names[0]!r}"
             )
-        if len(found) > 1:
-            first, second = (names[index] for index in found[:2])
-            raise ValueError(
-                f"{path}, line {line}: {name!r} could be {first} or {second}; say which"
-            )
-        if lines.setdefault(found[0], line) != line:
-            raise ValueError(
-                f"{path}, line {line}: {name!r} is also on line {lines[found[0]]}; keep one of them"
-            )
-    return list(lines)
+            raise ValueError(f"{path}, line {line}: {name!r} {cause}")
+        indices += found
+    refuse_repeats(path, table, indices)
+    return indices
 
 
-def _comparable(name: str) -> PurePosixPath:
-    return PurePosixPath(unicodedata.normalize("NFC", name))
+def refuse_repeats(path: StrPath, table: list[LabelRow], images: Sequence[Hashable]) -> None:
+    """An image listed twice could be trained on and tested on."""
+    lines: dict[Hashable, int] = {}
+    for (line, name, _), image in zip(table, images, strict=True):
+        if (first := lines.setdefault(image, line)) != line:
+            raise ValueError(f"{path}, line {line}: {name!r} is also on line {first}; keep one")
+
+
+def _comparable(name: str) -> str:
+    return posixpath.normpath(unicodedata.normalize("NFC", name.replace("\\", "/")))
+
+
+def _last_parts(name: str, count: int) -> str:
+    return "/".join(name.split("/")[-count:])
 
 
 def _heading(cell: str) -> str:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,17 @@ def write_patches(prototypes: Sequence[np.ndarray], path: StrPath) -> None:
         cell[0, index] = group.transpose(1, 3, 2, 0).reshape(-1, len(group))
     with atomic_write(path) as stream:
         scipy.io.savemat(stream, {"patches": cell, "patchSizes": _patch_sizes(groups)})
+
+
+@cache
+def read_natural() -> tuple[list[np.ndarray], np.ndarray]:
+    """The stock dictionary and its alpha, one a prototype. See data/natural.md."""
+    with (files("hmax") / "data" / "natural.npz").open("rb") as stream, np.load(stream) as stored:
+        groups = [stored[f"levels_{size}"] * stored["step"] for size in stored["sizes"]]
+        alpha = stored["alpha"]
+    for array in (*groups, alpha):
+        array.setflags(write=False)  # they are shared by every caller
+    return groups, alpha
 
 
 def _patch_sizes(groups: list[np.ndarray]) -> np.ndarray:

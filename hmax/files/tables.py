@@ -46,10 +46,14 @@ def suffix_of(path: StrPath) -> str:
     return Path(path).suffix.lower()
 
 
+def check_suffix(path: StrPath, suffixes: Sequence[str]) -> None:
+    if suffix_of(path) not in suffixes:
+        raise ValueError(f"{path}: the name must end in {' or '.join(suffixes)}, for the format")
+
+
 def check_table_output(path: StrPath, overwrite: bool, n_bytes: int = 0) -> None:
     """Refuse a file that cannot or may not take a matrix of `n_bytes`."""
-    if suffix_of(path) not in SUFFIXES:
-        raise ValueError(f"{path}: the name must end in {', '.join(SUFFIXES)}, to give the format")
+    check_suffix(path, SUFFIXES)
     if suffix_of(path) == ".mat" and n_bytes > MAX_VARIABLE_BYTES:
         raise ValueError(
             f"{path}: the matrix takes {n_bytes / 2**30:.1f} GiB, past the 2 GiB of a .mat file; "

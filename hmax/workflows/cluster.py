@@ -1,0 +1,77 @@
+"""The same job on a Dask cluster."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+import hmax
+from hmax.workflows.batches import Named
+
+Job = Callable[[list[Named]], np.ndarray]
+
+_CONNECT_SECONDS = 10
+_TASKS_PER_THREAD = 4  # in flight, so that one slow task does not leave the other workers idle
+
+_logger = logging.getLogger("hmax")
+
+
+def rows_from_cluster(
+    job: Job, items: Iterator[Named], task_length: int, scheduler: Any
+) -> Generator[np.ndarray]:
+    """Yield `job`'s result for each run of `task_length` items, in order.
+
+    `scheduler` is an address, a Dask cluster or a `distributed.Client`.
+    """
+    try:
+        import distributed
+    except ImportError:
+        raise ValueError("a scheduler needs Dask: pip install 'hmax[dask]'") from None
+
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(client, distributed.Client):
+            client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            stack.enter_context(client)
+        if not client.nthreads():
+            _logger.warning("The cluster has no workers yet; waiting for one")
+        # As the result of a task, unlike scattered data, the model outlives the worker that has it.
+        shared = client.submit(_check_version, hmax.__version__, job, pure=False)
+        pending: deque[Any] = deque()
+        while True:
+            wanted = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+            while len(pending) < wanted and (run := list(islice(items, task_length))):
+                # Wrapped, since Dask would search a list for tasks and keys.
+                pending.append(client.submit(_Task(run), shared, pure=False))
+            if not pending:
+                return
+            try:
+                yield pending.popleft().result()
+            except distributed.KilledWorker as error:
+                raise OSError(
+                    "several workers died on the same images; give each more memory, "
+                    "or shrink the images with --size (size=)"
+                ) from error
+            except (CancelledError, distributed.comm.CommClosedError) as error:
+                raise ConnectionError(
+                    "the Dask scheduler went away; run the same command again to resume"
+                ) from error
+
+
+class _Task:
+    def __init__(self, run: list[Named]) -> None:
+        self._run = run
+
+    def __call__(self, job: Job) -> np.ndarray:
+        return job(self._run)
+
+
+def _check_version(version: str, job: Job) -> Job:
+    if version != hmax.__version__:
+        raise ValueError(f"a worker has hmax {hmax.__version__}, not {version}; install the same")
+    return job
