@@ -1,12 +1,13 @@
 """`hmax reproduce`: the papers' experiments."""
 
-import tempfile
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
+
+from hmax.files.atomic import check_output
 
 
 def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -34,12 +35,9 @@ def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
 
 def _run(experiment: str, out: Path, overwrite: bool, quiet: bool, **settings: Any) -> None:
     report = out / "report.html"
-    for path in out / "results.json", report:
-        if path.exists() and not overwrite:
-            raise click.ClickException(f"{path} exists. Choose another --out, or pass --overwrite")
-    # A folder that cannot be written should fail now, not after minutes of work.
     out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()
+    for path in out / "results.json", report:
+        check_output(path, overwrite)
     import_module(f"hmax.experiments.{experiment}").reproduce(out, progress=not quiet, **settings)
     click.echo(f"Wrote {report} and {out / 'results.json'}")
 

@@ -1,0 +1,12 @@
+from ._analyses import auc_by_rotation as auc_by_rotation
+from ._analyses import identity_correlation as identity_correlation
+from ._analyses import mirror_index as mirror_index
+from ._analyses import parity as parity
+from ._analyses import same_different_auc as same_different_auc
+from ._analyses import similarity_matrix as similarity_matrix
+from ._analyses import tuning_curves as tuning_curves
+from ._learning import learn_templates as learn_templates
+from ._model import FacePatchModel as FacePatchModel
+from ._v1 import GaborFit as GaborFit
+from ._v1 import aperture_frames as aperture_frames
+from ._v1 import fit_gabor as fit_gabor
