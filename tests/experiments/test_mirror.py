@@ -103,7 +103,7 @@ def test_the_command_runs_on_a_folder_and_finds_the_recordings(tmp_path):
     np.savez(tmp_path / "am_rates.npz", rate_hz=rates, views=VIEWS)
 
     arguments = ["reproduce", "mirror", "--data", str(data), "--out", str(tmp_path / "out")]
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    result = CliRunner().invoke(main, [*arguments, "--threads", "1"], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     results = json.loads((tmp_path / "out/results.json").read_text())
     for name in "mirror_index", "same_different_auc":

@@ -1,6 +1,5 @@
 """The report's sections that look at cells: simulated, recorded, and in V1."""
 
-
 import numpy as np
 
 from hmax import face_patches as fp

@@ -48,14 +48,14 @@ def claims(results: dict[str, Any]) -> list[Claim]:
         ),
         Claim(
             "Mirror tuning comes from the principal components, not from any template.",
-            f"Mirror index {controls['pca']['mirror_index']:.2f}, against at most "
+            f"Plain mirror index {controls['pca']['mirror_index']:.2f}, against at most "
             f"{best_control:.2f} for frames, Foldiak's rule, ICA and noise (needs a gap of 0.5).",
             controls["pca"]["mirror_index"] - best_control >= 0.5,
         ),
         Claim(
             "It rests on a sequence that holds each frame's reflection.",
-            f"Mirror index {breaks['shift'][0]:.2f}, and {breaks['one_sided_training']:.2f} after "
-            "turns to one side only (needs a gap of 0.5).",
+            f"Plain mirror index {breaks['shift'][0]:.2f}, and {breaks['one_sided_training']:.2f} "
+            "after turns to one side only (needs a gap of 0.5).",
             breaks["shift"][0] - breaks["one_sided_training"] >= 0.5,
         ),
         Claim(

@@ -28,7 +28,7 @@ def rendered_heads() -> Heads:
     yaws, people = np.arange(-90, 91, 15), np.arange(_N_FAMILIAR + _N_UNSEEN)
 
     def render(**settings: Any) -> np.ndarray:
-        poses = [_STUDIO | settings | {"yaw": yaw} for yaw in yaws.tolist()]
+        poses: list[dict[str, Any]] = [_STUDIO | settings | {"yaw": yaw} for yaw in yaws.tolist()]
         return np.array([[[render_head(int(i), **pose) for pose in poses]] for i in people])
 
     description = (

@@ -62,7 +62,7 @@ def reproduce(
     recordings = find_recordings(data) if recordings is None else Path(recordings)
     rates = None if recordings is None else read_recordings(recordings)
     with (
-        threadpool_limits(count_threads(n_threads)),
+        threadpool_limits(None if n_threads is None else count_threads(n_threads)),
         tqdm(desc="heads", total=7, disable=not progress or None, unit="step") as bar,
     ):
 

@@ -55,8 +55,8 @@ def _overview(results: Results, arrays: Results) -> Section:
             plots.tiles(arrays["heads"][:, shown], column_labels=degrees(results["yaws"][shown])),
             "Some of the unseen people.",
         ),
-        "The plain model is the poster's: 12 principal components of each familiar face, the "
-        "absolute value of the normalised dot product in AL, and energy pooling in AM. The "
+        "The plain model is the poster's: AL takes the absolute normalised dot product with the "
+        "principal components of each familiar face (here 12), and AM pools (here by energy). The "
         "tolerant model reads C1 through horizontal strips that may shift, adds each familiar "
         "frame's reflection to its book, and whitens the signature by how it changes as familiar "
         "faces turn. Unseen faces are never reflected or aligned.",
