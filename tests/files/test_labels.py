@@ -60,10 +60,11 @@ def test_labels_that_differ_only_in_case_are_pointed_out(tmp_path, caplog):
 def test_rows_find_their_images(tmp_path):
     def match(*rows):
         table = read(tmp_path, "file,label\n" + "".join(f"{row},x\n" for row in rows))
-        return match_rows("labels.csv", table, names)
+        return match_rows("labels.csv", table, names, [f"/data/set/{name}" for name in names])
 
     names = ["a/1.png", "b/1.png", "b/2.PNG", "e\u0301.png", "-45.png"]
     assert match("2", "./a/1.png", "é.png", "b\\1", "'-45.png") == [2, 0, 3, 1, 4]
+    assert match("set/a/1.png", "/data/set/b/2.png") == [0, 2]
     for rows, cause in [(["1.png"], "could be"), (["3.png"], "no image"), (["2", "b/2"], "line 2")]:
         with pytest.raises(ValueError, match=cause):
             match(*rows)

@@ -1,0 +1,99 @@
+"""The commands, as a user runs them."""
+
+import csv
+import json
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import hmax
+from hmax.cli import main
+
+
+@pytest.fixture
+def run(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+
+    def run(line, fails=False):
+        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+        assert bool(result.exit_code) == fails, result.output
+        return result.output
+
+    return run
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, hmax.cli; print({'numpy', 'sklearn', 'PIL'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_features_and_rdm(run, gratings):
+    assert "12 images x 256" in run("features classes --prototypes standard -o f.npz")
+    with np.load("f.npz") as file:
+        np.testing.assert_array_equal(file["features"], hmax.StandardHMAX().transform(gratings))
+        assert file["names"][-1] == "down/13.png"
+    assert "--overwrite" in run("features classes -o f.npz", fails=True)
+    run("rdm classes --layer C1 --size 40x30 --metric cosine -o f.npz --overwrite")
+    with np.load("f.npz") as file:
+        assert file["rdm"][0, 1:6].max() < file["rdm"][0, 6:].min()
+        assert json.loads(str(file["parameters"]))["size"] == [30, 40]
+
+
+def test_a_learned_dictionary_serves_as_a_model_or_a_patch_file(run):
+    for name in ("d.hmax", "d.mat"):
+        assert "10 prototypes" in run(f"learn classes -n 5 --patch-size 2,3 -o {name}")
+    run("features classes -m d.hmax -o a.npz")
+    run("features classes --prototypes d.mat --distance -o b.npz")
+    with np.load("a.npz") as responses, np.load("b.npz") as distances:
+        expected = np.exp(-(distances["features"] ** 2) / hmax.load("d.hmax").alpha_)
+        np.testing.assert_allclose(responses["features"], expected, rtol=1e-5)
+
+
+def test_train_then_predict(run, tmp_path):
+    assert "down: 6 of 6 correct" in run("train classes -n 8 --patch-size 3 --folds 2 -o m.hmax")
+    assert "classes: across, down" in run("info m.hmax")
+    printed = run("predict m.hmax classes")
+    assert all(row["name"].startswith(row["label"]) for row in csv.DictReader(printed.splitlines()))
+    assert len(printed.splitlines()) == 13
+    run("predict m.hmax classes -o p.csv")
+    assert (tmp_path / "p.csv").read_text() == printed
+
+
+@pytest.mark.parametrize(
+    "what",
+    ["layers classes/down/8.png", "prototypes", "matches classes --units 0,4", "rdm classes"],
+)
+def test_show_draws_a_picture(run, model, what):
+    hmax.save(model, "d.hmax")
+    run(f"show {what} -m d.hmax -o picture.png")
+    assert np.asarray(Image.open("picture.png").convert("L")).std() > 20
+
+
+def test_info(run):
+    assert hmax.kernel_info()["variant"] in run("info")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("features absent -o f.npz", "absent: there is no such"),
+        ("features classes -o f.xlsx", "must end in"),
+        ("features classes -o f.npz --size big", "WIDTHxHEIGHT"),
+        ("features classes -o f.npz --size 16", "--size"),
+        ("features classes -o f.npz --preset best", "preset must be one of"),
+        ("features classes -o f.npz -m classes/down/8.png", "cannot be read as an hmax model"),
+        ("features classes -o f.npz -m a.hmax --distance", "already fixes"),
+        ("rdm classes/down/8.png -o r.npz", "2 to"),
+        ("train classes -o m.hmax --folds 1", "folds"),
+        ("show prototypes --units 9999 -o p.png", "0 to 3,199"),
+        ("show prototypes --prototypes standard -o p.png", "hard-wired"),
+    ],
+)
+def test_errors_come_without_tracebacks_or_leftovers(run, folder, line, cause):
+    assert cause in run(line, fails=True)
+    assert list(folder.parent.iterdir()) == [folder]
