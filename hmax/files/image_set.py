@@ -6,20 +6,21 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from hmax._checks import check_integer, check_number
 from hmax.files.folders import list_images
-from hmax.files.images import MAX_PIXELS, read_image, to_grey
-from hmax.files.reading import StrPath
+from hmax.files.images import read_image, to_grey
+from hmax.files.reading import StrPath, suffix_of
 from hmax.files.stacks import STACK_SUFFIXES, Stack, open_stack
 
 MAX_SIDE = 10_000
 
-Images = StrPath | np.ndarray | Iterable[StrPath | np.ndarray]
+Source = StrPath | np.ndarray  # a file, a folder, a stack, or a 2-D array of real numbers
+Images = Source | Iterable[Source]
 Item = str | np.ndarray  # an image file's absolute path, or pixels
 
 
@@ -79,18 +80,19 @@ class ImageSet:
     `names` has one entry for each image. `counts` says how many came from each path or array.
     """
 
-    def __init__(self, images: Images, key: str | None = None, layout: str | None = None) -> None:
+    def __init__(
+        self, given: Sequence[Source], key: str | None = None, layout: str | None = None
+    ) -> None:
         self.names: list[str] = []
         self.counts: list[int] = []
         self._sources: list[Item | Stack] = []
-        given = as_list(images)
         for source in given:
             if isinstance(source, str | os.PathLike):
                 self._add_path(Path(source), len(given) == 1, key, layout)
             else:
-                self._add_array(np.asarray(source))
-        if not self.names:
-            raise ValueError("images is empty; give files, folders or arrays")
+                self.names.append(f"images[{len(self)}]")
+                self.counts.append(1)
+                self._sources.append(np.asarray(source))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -136,7 +138,7 @@ class ImageSet:
             found = list_images(path)
             names = found if alone else [f"{shown}/{name}" for name in found]
             self._sources += [f"{absolute}{os.sep}{name}" for name in found]
-        elif path.suffix.lower() in STACK_SUFFIXES:
+        elif suffix_of(path) in STACK_SUFFIXES:
             stack = open_stack(absolute, key, layout)
             indices = range(stack.n_images)
             has_many = stack.layout == "cells" or "n" in stack.layout
@@ -148,21 +150,6 @@ class ImageSet:
         # A file's name may hold bytes that are not text, which no output format can store.
         self.counts.append(len(names))
         self.names += [os.fsencode(name).decode(errors="backslashreplace") for name in names]
-
-    def _add_array(self, image: np.ndarray) -> None:
-        if image.ndim != 2 or image.dtype.kind not in "buif" or not 0 < image.size <= MAX_PIXELS:
-            raise ValueError(
-                f"images[{len(self)}] is {image.dtype} of shape {image.shape}, but an image is a "
-                f"2-D array of 1 to {MAX_PIXELS:,} real numbers. For a single image, pass [image]"
-            )
-        self.names.append(f"images[{len(self)}]")
-        self.counts.append(1)
-        self._sources.append(image)
-
-
-def as_list(images: Images) -> list[Any]:
-    """The paths or arrays that `images` holds."""
-    return [images] if isinstance(images, str | os.PathLike) else list(images)
 
 
 def _state(source: Item | Stack) -> str:

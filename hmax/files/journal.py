@@ -18,10 +18,12 @@ import numpy as np
 from hmax.files.arrays import npy_array
 from hmax.files.atomic import atomic_write, flush_to_disk, move_into_place, writing
 from hmax.files.hdf5 import start_features
-from hmax.files.reading import StrPath, reading
-from hmax.files.tables import Table, check_table_output, suffix_of, write_rows, write_table
+from hmax.files.reading import StrPath, reading, suffix_of
+from hmax.files.tables import Table, check_table_output, write_rows, write_table
 
 CHECKPOINT_SECONDS = 1.0
+
+_BAD_INPUT = (ValueError, FileNotFoundError, PermissionError)
 
 
 class Journal:
@@ -81,7 +83,7 @@ class Journal:
             return
         is_ours = self._is_ours()
         with suppress(OSError), self._stream:  # the first error is the one to report
-            if isinstance(error, Exception) and self._progress.exists():
+            if isinstance(error, _BAD_INPUT) and self._progress.exists():
                 self._checkpoint(failed=True)
         if is_ours:
             self._remove_unless_resumable()
@@ -118,7 +120,7 @@ class Journal:
             h5py.File(stream).close()  # which fails if the file has been cut short
         if changed:
             raise ValueError(f"its settings differ ({', '.join(changed)})")
-        # After an error, the images that were not reached may have been mended or removed.
+        # After a bad image, the images that were not reached may have been mended or removed.
         compared = slice(n_done if failed else None)
         before, now = stamps[compared], self._stamps[compared]
         if len(before) != len(now):
@@ -130,7 +132,7 @@ class Journal:
             raise ValueError(
                 f"its images have changed, first {names[int(np.argmax(before != now))]}"
             )
-        self.n_done, self._has_same_inputs = n_done, np.array_equal(stamps, self._stamps)
+        self.n_done, self._has_same_inputs = n_done, not failed
 
     def _lay_out(self) -> None:
         """Start a new file, with any rows that are kept copied into it."""

@@ -17,7 +17,7 @@ MAX_TABLE_BYTES = 2**27
 _FILE_HEADINGS = {"file", "filename", "filepath", "path", "name", "image", "imagename", "stimulus"}
 _FILE_HEADINGS |= {"imagefile", "imagepath", "picture"}
 _LABEL_HEADINGS = {"label", "class", "category", "condition", "target"}
-_BLANKS = " \t\n\xa0\u200b\ufeff"
+_BLANKS = " \t\n\0\xa0\u200b\ufeff"
 _TITLE_ROWS = 50  # how far down the header may be
 
 _logger = logging.getLogger("hmax")

@@ -14,6 +14,10 @@ class RefusalError(ValueError):
     """A reader's own objection to a file: the cause and the remedy, without the file's name."""
 
 
+def suffix_of(path: StrPath) -> str:
+    return Path(path).suffix.lower()
+
+
 @contextmanager
 def reading(path: StrPath, kind: str) -> Iterator[BinaryIO]:
     """Open `path`, and report any failure within the block as a ValueError that names it."""

@@ -12,7 +12,7 @@ import numpy as np
 from hmax.files.arrays import StoredArray, check_size, npy_array, npz_arrays
 from hmax.files.images import MAX_PIXELS
 from hmax.files.matlab_reader import mat_arrays
-from hmax.files.reading import RefusalError, reading
+from hmax.files.reading import RefusalError, reading, suffix_of
 
 STACK_SUFFIXES = (".npy", ".npz", ".mat")
 MAX_STACK_BYTES = 2**31  # for .npz and .mat, which load whole
@@ -41,7 +41,7 @@ class Stack:
         """Yield the images from `start` on, with any colour channels last."""
         with reading(self.path, _KIND) as stream:
             stored = _arrays(stream, self.path)[self.key]
-            is_mapped = self.path.suffix.lower() == ".npy"
+            is_mapped = suffix_of(self.path) == ".npy"
             if not is_mapped:
                 _check_size(stored.nbytes)
             images = self._arrange(stored.load())
@@ -69,7 +69,7 @@ def open_stack(path: Path, key: str | None = None, layout: str | None = None) ->
         elif dtype.kind not in "buif":
             raise RefusalError(f"holds values of type {dtype}, but pixels must be real numbers")
         else:
-            layout = layout or _infer_layout(shape, path.suffix.lower())
+            layout = layout or _infer_layout(shape, suffix_of(path))
             if len(layout) != len(shape) or sorted(layout) not in map(sorted, _USUAL_LAYOUTS):
                 raise RefusalError(
                     f"layout {layout!r} does not describe an array of shape {shape}; give one "
@@ -84,7 +84,7 @@ def open_stack(path: Path, key: str | None = None, layout: str | None = None) ->
 
 
 def _arrays(stream: BinaryIO, path: Path) -> dict[str, StoredArray]:
-    match path.suffix.lower():
+    match suffix_of(path):
         case ".npy":
             return {"": npy_array(stream)}
         case ".npz":

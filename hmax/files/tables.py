@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from hmax.files.arrays import Matrix, spans
 from hmax.files.atomic import atomic_write, check_output
 from hmax.files.matlab_writer import MAX_VARIABLE_BYTES, write_mat
-from hmax.files.reading import StrPath
+from hmax.files.reading import StrPath, suffix_of
 
 SUFFIXES = (".npz", ".mat", ".csv", ".h5")
 
@@ -40,10 +40,6 @@ class Table(NamedTuple):
     def labels(self) -> dict[str, Any]:
         columns = {} if self.columns is None else {"columns": self.columns}
         return {"names": self.names, **columns, "parameters": json.dumps(self.parameters)}
-
-
-def suffix_of(path: StrPath) -> str:
-    return Path(path).suffix.lower()
 
 
 def check_suffix(path: StrPath, suffixes: Sequence[str]) -> None:

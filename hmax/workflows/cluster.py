@@ -15,7 +15,7 @@ from hmax.workflows.batches import Named
 
 Job = Callable[[list[Named]], np.ndarray]
 
-_CONNECT_SECONDS = 10
+_TIMEOUT = 10  # seconds
 _TASKS_PER_THREAD = 4  # in flight, so that one slow task does not leave the other workers idle
 
 _logger = logging.getLogger("hmax")
@@ -36,34 +36,50 @@ def rows_from_cluster(
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(client, distributed.Client):
-            client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-            stack.enter_context(client)
-        if not client.nthreads():
-            _logger.warning("The cluster has no workers yet; waiting for one")
-        # As the result of a task, unlike scattered data, the model outlives the worker that has it.
-        shared = client.submit(_check_version, hmax.__version__, job, pure=False)
-        pending: deque[Any] = deque()
-        while True:
-            wanted = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
-            while len(pending) < wanted and (run := list(islice(items, task_length))):
-                # Wrapped, since Dask would search a list for tasks and keys.
-                pending.append(client.submit(_Task(run), shared, pure=False))
-            if not pending:
-                return
+            # The client logs tracebacks for what is reported below in a sentence.
+            client_log = logging.getLogger("distributed.client")
+            stack.callback(client_log.setLevel, client_log.level)
+            client_log.setLevel(logging.CRITICAL)
             try:
-                yield pending.popleft().result()
-            except distributed.KilledWorker as error:
-                raise OSError(
-                    "several workers died on the same images; give each more memory, "
-                    "or shrink the images with --size (size=)"
-                ) from error
-            except (CancelledError, distributed.comm.CommClosedError) as error:
-                raise ConnectionError(
-                    "the Dask scheduler went away; run the same command again to resume"
-                ) from error
+                client = distributed.Client(scheduler, timeout=_TIMEOUT, set_as_default=False)
+            except OSError as error:
+                raise ConnectionError(f"{error}. Is a Dask scheduler running there?") from error
+            stack.enter_context(client)
+        try:
+            yield from _results_in_order(client, job, items, task_length)
+        except distributed.KilledWorker as error:
+            raise OSError(
+                "several workers died on the same images; give each more memory, "
+                "or shrink the images with --size (size=)"
+            ) from error
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise ConnectionError(
+                "the Dask scheduler went away; start it, and run the same command again"
+            ) from error
+
+
+def _results_in_order(
+    client: Any, job: Job, items: Iterator[Named], task_length: int
+) -> Iterator[np.ndarray]:
+    if not client.nthreads():
+        _logger.warning("The cluster has no workers yet; waiting for one")
+    # As the result of a task, unlike scattered data, the model outlives the worker that has it.
+    shared = client.submit(_check_version, hmax.__version__, job, pure=False)
+    pending: deque[Any] = deque()
+    while True:
+        wanted = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+        while len(pending) < wanted and (run := list(islice(items, task_length))):
+            pending.append(client.submit(_Task(run), shared, pure=False))
+        if not pending:
+            return
+        yield pending.popleft().result()
 
 
 class _Task:
+    """Hides the images from Dask, which would search a list of them for tasks and keys."""
+
     def __init__(self, run: list[Named]) -> None:
         self._run = run
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hmax.files.image_set import Images, ImageSet, Preparation, ReadingOptions, as_list
+from hmax.files.image_set import Images, ImageSet, Preparation, ReadingOptions
 from hmax.files.labels import match_rows, read_labels, refuse_repeats
-from hmax.files.reading import StrPath
+from hmax.files.reading import StrPath, suffix_of
 from hmax.files.stacks import STACK_SUFFIXES
-from hmax.workflows.settings import open_images
+from hmax.workflows.settings import list_sources, open_images
 
 Labels = StrPath | Sequence[Any] | np.ndarray
 
@@ -24,14 +24,9 @@ def labelled_images(
     images: Images, labels: Labels | None, column: str | None, reading: ReadingOptions
 ) -> tuple[ImageSet, Preparation, dict[int, Any]]:
     """Open the images. Also return the label of each one that has a label, by its index."""
-    sources = as_list(images)
+    sources = list_sources(images)
     paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
-    if (
-        labels is None
-        and len(sources) == 1
-        and paths
-        and paths[0].suffix.lower() in _TABLE_SUFFIXES
-    ):
+    if labels is None and len(sources) == 1 and paths and suffix_of(paths[0]) in _TABLE_SUFFIXES:
         files, labels = _listed_files(paths[0], column)
         return *open_images(files, reading), dict(enumerate(labels))
     image_set, prepare = open_images(sources, reading)
@@ -50,7 +45,7 @@ def _listed_files(path: Path, column: str | None) -> tuple[list[Path], list[str]
     table = read_labels(path, column)
     files = [path.parent / row.name for row in table]
     for row, file in zip(table, files, strict=True):
-        if not file.is_file() or file.suffix.lower() in STACK_SUFFIXES:
+        if not file.is_file() or suffix_of(file) in STACK_SUFFIXES:
             raise ValueError(
                 f"{path}, line {row.line}: there is no image file {file}. If the images are "
                 "elsewhere, give their folder, and this table as --labels (labels=)"
@@ -86,4 +81,4 @@ def _class_of(path: Path) -> str:
     path = Path(os.path.abspath(path))  # noqa: PTH100, since a link's own name is the one meant
     if path.is_dir():
         return path.name
-    return path.stem if path.suffix.lower() in STACK_SUFFIXES else path.parent.name
+    return path.stem if suffix_of(path) in STACK_SUFFIXES else path.parent.name

@@ -10,8 +10,8 @@ from scipy.linalg.blas import dsyrk
 from hmax._checks import check_choice
 from hmax.files.arrays import check_size, npz_arrays, spans
 from hmax.files.image_set import Images, ReadingOptions
-from hmax.files.reading import StrPath, reading
-from hmax.files.tables import Table, suffix_of, write_table
+from hmax.files.reading import StrPath, reading, suffix_of
+from hmax.files.tables import Table, write_table
 from hmax.workflows.extraction import Extraction
 from hmax.workflows.settings import open_hierarchy
 

@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from tqdm import tqdm
 
-from hmax.files.image_set import Images, ImageSet, Preparation, ReadingOptions
+from hmax.files.image_set import Images, ImageSet, Preparation, ReadingOptions, Source
 from hmax.files.models import fingerprint, load
 from hmax.models.base import Hierarchy
+from hmax.models.images import check_image, check_images
 from hmax.models.learned import HMAX
 
 
@@ -61,6 +62,15 @@ def with_threads(model: Any, n_threads: int | None) -> Any:
     return model
 
 
+def list_sources(images: Images) -> list[Source]:
+    """The paths and arrays in `images`, the arrays checked as an estimator would check them."""
+    sources = [images] if isinstance(images, str | os.PathLike) else list(check_images(images))
+    for index, source in enumerate(sources):
+        if not isinstance(source, str | os.PathLike):
+            check_image(source, f"images[{index}]")
+    return sources
+
+
 def open_images(
     images: Images, reading: ReadingOptions, model: Any = None
 ) -> tuple[ImageSet, Preparation]:
@@ -70,7 +80,7 @@ def open_images(
     given: dict[str, Any] = {name: value for name, value in reading.items() if value is not None}
     key, layout = given.pop("key", None), given.pop("layout", None)
     preparation = Preparation(**{**getattr(model, "preparation_", {}), **given})
-    return ImageSet(images, key, layout), preparation
+    return ImageSet(list_sources(images), key, layout), preparation
 
 
 def describe(model: BaseEstimator) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def line_drawing(side, seed):
     return np.asarray(image)
 
 
-@pytest.mark.parametrize("side", [64, 128, 256])
+@pytest.mark.parametrize("side", [64, 128, pytest.param(256, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", ["photographs", "drawings"])
 def test_default_features_are_informative_at_every_patch_size(kind, side):
     if kind == "photographs":
@@ -88,6 +88,13 @@ def test_a_bad_file_is_named_and_nothing_is_written(folder, model, tmp_path):
 def test_bad_arguments_are_named(gratings, options, error, cause):
     with pytest.raises(error, match=cause):
         features(gratings, **options)
+
+
+def test_arrays_that_are_not_grey_images_are_refused(gratings):
+    colour = gratings[:3].T
+    for images in ([], gratings[0], colour, [colour], [Image.fromarray(colour).convert("P")]):
+        with pytest.raises(ValueError, match="images"):
+            features(images, layer="c1")
 
 
 def test_too_much_for_memory_is_refused(gratings, monkeypatch):

@@ -18,7 +18,8 @@ _units = click.option(
 
 def _draw(out: str, overwrite: bool, picture: Callable[[], Any]) -> None:
     from hmax.files.atomic import atomic_write, check_output
-    from hmax.files.tables import check_suffix, suffix_of
+    from hmax.files.reading import suffix_of
+    from hmax.files.tables import check_suffix
 
     check_suffix(out, (".png", ".pdf", ".svg"))
     check_output(out, overwrite)
