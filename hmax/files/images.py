@@ -84,6 +84,12 @@ def _decode(stream: BinaryIO) -> np.ndarray:
         raise RefusalError(_MANY_FRAMES)
     if image.format == "TIFF" and _pillow_garbles(image):
         return _decode_scientific_tiff(stream)
+    if image.format == "PPM" and image.mode == "RGB":
+        codec, _, offset, arguments = image.tile[0]
+        if codec == "ppm" and isinstance(arguments, tuple) and arguments[-1] > 255:
+            stream.seek(offset)  # Pillow would round these to 8 bits
+            levels = np.frombuffer(stream.read(6 * image.width * image.height), ">u2")
+            return levels.reshape(image.height, image.width, 3) / np.float32(arguments[-1])
     transparent = image.info.get("transparency")
     if image.mode in ("RGB", "RGBA") and _raw_mode(image)[-3:] in _OTHER_BYTE:
         pixels = _decode_deep_colour(image, stream)
@@ -126,7 +132,7 @@ def _decode_8_bit(image: Image.Image) -> np.ndarray:
 
 def _decode_deep_grey(image: Image.Image) -> np.ndarray:
     pixels = np.asarray(_upright(image))
-    if image.format in ("PNG", "PPM"):  # which Pillow may widen to 32 bits
+    if image.mode == "I" and image.format != "TIFF":  # 16 bits, which Pillow has widened
         return pixels.astype(np.uint16, copy=False)
     white_is_zero = image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
     return ~pixels if white_is_zero and pixels.dtype.kind == "u" else pixels

@@ -1,5 +1,6 @@
 """The same job on a Dask cluster."""
 
+import copy
 import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -66,7 +67,7 @@ def _results_in_order(
     if not client.nthreads():
         _logger.warning("The cluster has no workers yet; waiting for one")
     # As the result of a task, unlike scattered data, the model outlives the worker that has it.
-    shared = client.submit(_check_version, hmax.__version__, job, pure=False)
+    shared = client.submit(copy.copy, job, pure=False)
     pending: deque[Any] = deque()
     while True:
         wanted = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
@@ -81,13 +82,9 @@ class _Task:
     """Hides the images from Dask, which would search a list of them for tasks and keys."""
 
     def __init__(self, run: list[Named]) -> None:
-        self._run = run
+        self._run, self._version = run, hmax.__version__
 
     def __call__(self, job: Job) -> np.ndarray:
+        if self._version != hmax.__version__:
+            raise ValueError(f"a worker has hmax {hmax.__version__}; install {self._version} there")
         return job(self._run)
-
-
-def _check_version(version: str, job: Job) -> Job:
-    if version != hmax.__version__:
-        raise ValueError(f"a worker has hmax {hmax.__version__}, not {version}; install the same")
-    return job

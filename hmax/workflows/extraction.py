@@ -125,6 +125,8 @@ class Extraction:
     def gather(self, scheduler: Any, progress: bool) -> np.ndarray:
         """All the rows."""
         matrix, n_done = np.empty(0), 0
+        if self._readout.layer in ("s1", "s2"):  # so large that one batch could be too much
+            self._allocate(self._readout.rows([(self.names[0], self._first)])[0])
         with closing(self.blocks(0, scheduler, progress)) as blocks:
             for rows in blocks:
                 if not n_done:
@@ -138,8 +140,8 @@ class Extraction:
             raise ValueError(
                 f"{self._readout.layer} of {len(self.names):,} images would take "
                 f"{n_bytes / 2**30:,.1f} GiB of memory, past the limit of "
-                f"{MAX_BYTES_IN_MEMORY >> 30} GiB; use fewer or smaller images, or write the "
-                "features to a file with `hmax features` (hmax.write_features)"
+                f"{MAX_BYTES_IN_MEMORY >> 30} GiB; use fewer or smaller images. "
+                "`hmax features` (hmax.write_features) writes C1 or C2 to a file without limit"
             )
         return np.empty((len(self.names), len(row)), row.dtype)
 

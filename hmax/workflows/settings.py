@@ -17,6 +17,15 @@ from hmax.models.base import Hierarchy
 from hmax.models.images import check_image, check_images
 from hmax.models.learned import HMAX
 
+_LEARNING = [
+    "n_prototypes",
+    "patch_size",
+    "patches_per_image",
+    "learning",
+    "learn_from",
+    "patch_band",
+]
+
 
 def open_model(model: Any) -> Any:
     """The estimator that `model` is, or that its file holds."""
@@ -85,7 +94,9 @@ def open_images(
 
 def describe(model: BaseEstimator) -> dict[str, Any]:
     """A model's class, fingerprint and settings, as values that JSON can hold."""
-    settings = {k: _plain(v) for k, v in model.get_params(deep=False).items() if k != "n_threads"}
+    parameters = model.get_params(deep=False)
+    unused = ["n_threads", *(_LEARNING if parameters.get("prototypes") is not None else ())]
+    settings = {name: _plain(value) for name, value in parameters.items() if name not in unused}
     return {"class": type(model).__name__, "fingerprint": fingerprint(model), **settings}
 
 

@@ -76,6 +76,13 @@ def test_16_bit_grey_keeps_its_depth(tmp_path, suffix):
     assert_close(levels(tmp_path / f"a.{suffix}"), DEEP[..., 0] / 65535)
 
 
+def test_deep_colour_and_float_in_the_netpbm_formats(tmp_path):
+    (tmp_path / "a.ppm").write_bytes(b"P6 37 23 65535\n" + DEEP[..., :3].astype(">u2").tobytes())
+    assert_close(levels(tmp_path / "a.ppm"), DEEP[..., :3] / 65535 @ LUMA)
+    Image.fromarray(GREY / np.float32(255)).save(tmp_path / "a.pgm")
+    assert_close(levels(tmp_path / "a.pgm"), GREY / 255)
+
+
 @pytest.mark.parametrize("byteorder", "<>")
 @pytest.mark.parametrize("compression", [None, "zlib"])
 @pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "f4", "f8"])
@@ -145,6 +152,7 @@ def test_exif_orientation(tmp_path, name, orientation):
     assert_close(levels(tmp_path / name), np.asarray(ImageOps.exif_transpose(image)) / 255)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_bad_files_are_named_with_their_cause(tmp_path):
     image = Image.fromarray(GREY)
     image.save(tmp_path / "film.gif", save_all=True, append_images=[ImageOps.invert(image)])
