@@ -27,7 +27,7 @@ class BuildCore(build_ext):
     def build_extensions(self):
         msvc = self.compiler.compiler_type == "msvc"
         for extension in self.extensions:
-            extension.extra_compile_args = ["/O2"] if msvc else ["-O3", "-g0"]
+            extension.extra_compile_args = ["/O2"] if msvc else ["-O3", "-g0", "-fno-wrapv"]
             if extension.name == "hmax_core.tasks" and self.has_openmp():
                 extension.extra_compile_args.append("-fopenmp")
                 extension.extra_link_args.append("-fopenmp")

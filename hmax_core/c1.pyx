@@ -11,8 +11,8 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from hmax_core.dispatch cimport (
-    BUTTERFLY, BUTTERFLY_3_3, EVEN, EVEN_FOLD_4_2, EVEN_FOLD_6, MAX_LANES, ODD, ODD_FOLD_4_2,
-    ODD_FOLD_6, OVERRUN, PLAIN, PLAIN_4, Sums, Variant, ceil_div, round_up, weighted_sum,
+    ACROSS, ACROSS_1_1, ACROSS_3_3, EVEN, EVEN_DIFFERENCE, EVEN_SUM, MAX_LANES, ODD, ODD_DIFFERENCE,
+    ODD_SUM, OVERRUN, PLAIN, RUN, Sums, Variant, ceil_div, round_up, weighted_sum,
 )
 from hmax_core.tasks cimport Task
 
@@ -23,10 +23,10 @@ cdef enum:
     MAX_CONTRAST_WINDOW = 63
 
 FORMS = {
-    "plain": PLAIN, "plain_4": PLAIN_4, "even": EVEN, "odd": ODD,
-    "butterfly": BUTTERFLY, "butterfly_3_3": BUTTERFLY_3_3,
-    "even_fold_6": EVEN_FOLD_6, "even_fold_4_2": EVEN_FOLD_4_2,
-    "odd_fold_6": ODD_FOLD_6, "odd_fold_4_2": ODD_FOLD_4_2,
+    "plain": PLAIN, "even": EVEN, "odd": ODD, "run": RUN,
+    "even_sum": EVEN_SUM, "even_difference": EVEN_DIFFERENCE,
+    "odd_sum": ODD_SUM, "odd_difference": ODD_DIFFERENCE,
+    "across": ACROSS, "across_1_1": ACROSS_1_1, "across_3_3": ACROSS_3_3,
     "rectify": RECTIFY, "pool": POOL,
 }
 
@@ -231,7 +231,7 @@ cdef class C1Task(Task):
             start, stop = start - step.halo, stop + step.halo
             columns = tile.columns + start * lanes
             sums = Sums(
-                step.form, step.n_taps, step.accumulate, self.pixel_step if step.source else lanes,
+                step.form, step.n_taps, step.accumulate, self.pixel_step,
                 &self.offsets[step.offsets], &self.weights[step.weights],
                 &self.offsets[step.outputs],
             )

@@ -54,6 +54,6 @@ cdef class CentresTask(Task):
         for i in range(n_centres):
             everywhere.slots[i] = i
         self.kernels.advance(&products, &everywhere, limits, &values)
-        self.kernels.review(&values, limits, lowest, where)
+        self.kernels.lowest_bounds(&values, lowest, where)
         for lane in range(n_lanes):
             self.lowest[first + lane], self.labels[first + lane] = lowest[lane], <int32_t>where[lane]

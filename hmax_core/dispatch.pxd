@@ -7,8 +7,8 @@ cdef extern from "kernels/kernels.h" nogil:
     enum:
         GROUP, OVERRUN, MAX_LANES
     enum:
-        PLAIN, PLAIN_4, EVEN, ODD, BUTTERFLY, BUTTERFLY_3_3
-        EVEN_FOLD_6, EVEN_FOLD_4_2, ODD_FOLD_6, ODD_FOLD_4_2
+        PLAIN, EVEN, ODD, EVEN_SUM, EVEN_DIFFERENCE, ODD_SUM, ODD_DIFFERENCE
+        ACROSS, ACROSS_1_1, ACROSS_3_3, RUN
 
     ctypedef struct Sums:
         int form, n_taps, accumulate
@@ -27,7 +27,13 @@ cdef extern from "kernels/kernels.h" nogil:
         const float* features
         const int32_t* offsets
         const float* weights
-        const float* gains
+        const float* starts
+
+    ctypedef struct Tile:
+        float[16] gain, shift, y, x, energy, rounding, rest
+        const float* cells
+        Py_ssize_t row_step
+        int n_rows, size
 
     ctypedef struct Kernels:
         const char* name
@@ -37,10 +43,12 @@ cdef extern from "kernels/kernels.h" nogil:
         void (*divide_contrast)(float*, const float*, float, int) noexcept nogil
         void (*window_max)(const float*, Size, int, Size, float*, Size, int) noexcept nogil
         void (*interleave)(const float*, Size, float*, int) noexcept nogil
-        void (*deduct)(float*, Size, int, const float*, float*, float*, int) noexcept nogil
+        void (*moments)(const float*, Size, int, const float*, float, float*, float*, int) noexcept nogil
+        void (*project)(Tile*, const float*, const int32_t*, const float*, int, float*) noexcept nogil
+        void (*sieve)(const Products*, const float*, int, Candidates*) noexcept nogil
         void (*advance)(const Products*, const Candidates*, const float*, Candidates*) noexcept nogil
-        int (*review)(Candidates*, const float*, float*, float*) noexcept nogil
-        float (*distance)(const float*, Size, int, int, float, float, const float*) noexcept nogil
+        void (*lowest_bounds)(const Candidates*, float*, float*) noexcept nogil
+        void (*measure)(const Tile*, const float*, const float*, const Candidates*, Candidates*) noexcept nogil
         void (*pair_costs)(const float*, Size, int, const float*, float*, int) noexcept nogil
         void (*min_sums)(const float*, const float*, int, float*, int) noexcept nogil
 

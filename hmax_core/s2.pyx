@@ -1,182 +1,159 @@
-"""Learned S2 units, a block of positions at a time: |x|^2 - 2 x.u, to which |u|^2 is yet to be added."""
+"""Learned S2 units, a strip of four rows of positions at a time.
 
-from libc.math cimport INFINITY, sqrt
+The rows are interleaved, so that a tile of 4 x 4 positions is contiguous, wherever in the window
+one looks. The kernels then treat a tile's sixteen windows as one.
+"""
+
+from libc.math cimport sqrtf
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from hmax_core.dispatch cimport GROUP, MAX_LANES, OVERRUN, Products, Variant, ceil_div
+from hmax_core.dispatch cimport GROUP, MAX_LANES, OVERRUN, Variant, ceil_div, round_up
 
 MAX_SIZE = MAX_PATCH_SIZE
+STRIP_ROWS = SIDE
 
-# No C1 cell is this faint unless it is zero, so less energy is the residue of a running sum.
-cdef double BLANK = 1e-12
-
-cdef float NO_LIMITS[GROUP]
-cdef int32_t AT_START = 0
-for lane in range(GROUP):
-    NO_LIMITS[lane] = INFINITY
+# Lanes of a tile that hold no position are given this place, which nothing matches.
+cdef float NOWHERE = 1e18
 
 
-cdef class BlockTask(Task):
-    """What searching and mapping share. `slack` is the share of energy allowed for rounding."""
+cdef class StripTask(Task):
+    """What searching and mapping share."""
 
-    def __init__(self, Variant variant, c1, regions, dictionary, float slack):
+    def __init__(self, Variant variant, c1, regions, dictionary):
         self.cells, self.grids, self.regions = c1.cells, c1.grids, regions
-        self.weights, self.slack = dictionary.weights, slack
+        self.prototypes, self.contrast_floor = dictionary.rows, dictionary.contrast_floor
         self.size, self.n_orientations = dictionary.size, dictionary.n_orientations
-        self.contrast_floor = dictionary.contrast_floor
         self.row_scale = dictionary.place_scale / c1.image_shape[0]
         self.col_scale = dictionary.place_scale / c1.image_shape[1]
-        self.n_quads = self.weights.shape[1] - 1
-        cdef Py_ssize_t index, area = 0, rim = self.size - 1
+        cdef int index, width = 0
         for index in range(self.regions.shape[0]):
-            area = max(area, (self.regions[index].rows + rim) * (self.regions[index].cols + rim))
-        # An odd number of cache lines, so that planes do not compete for the same cache sets.
-        self.plane = MAX_LANES * ((ceil_div(area, MAX_LANES) + 2 * OVERRUN) | 1)
-        self.scratch_size = self.plane * (2 * self.n_orientations + 9 + GROUP)
-        self.scratch_size += MAX_LANES * ceil_div(self.n_quads, MAX_LANES)
+            width = max(width, self.regions[index].cols)
+        width = round_up(width + SIDE + self.size, MAX_LANES)
+        self.plane = (self.size + SIDE - 1) * width + OVERRUN * MAX_LANES
+        self.row_step = SIDE * width + MAX_LANES
+        self.scratch_size = (
+            self.n_orientations * self.plane
+            + (self.n_orientations * self.size + 4) * self.row_step
+            + (GROUP + 2) * list_size(self.prototypes.shape[0])
+        )
 
-    cdef void carve(self, Block* block, float* scratch) noexcept nogil:
-        block.planes = scratch
-        block.cells = block.planes + self.n_orientations * self.plane
-        block.gains = block.cells + self.n_orientations * self.plane
-        block.shifts = block.gains + self.plane
-        block.energy = block.shifts + self.plane
-        block.everywhere = Candidates(0, <int32_t*>block.energy + self.plane, NULL)
-        block.alive.slots = block.everywhere.slots + self.plane
-        block.alive.bounds = <float*>block.alive.slots + self.plane
-        block.offsets = <int32_t*>block.alive.bounds + GROUP * self.plane
-        block.extras = <float*>block.offsets + MAX_LANES * ceil_div(self.n_quads, MAX_LANES)
-        block.spare = block.extras + 4 * self.plane
+    cdef void prepare(self, Strip* strip, int n_prototypes, float* scratch) noexcept nogil:
+        cdef int index, room = list_size(self.prototypes.shape[0])
+        strip.planes = scratch
+        strip.cells = strip.planes + self.n_orientations * self.plane
+        strip.means = strip.cells + self.n_orientations * self.size * self.row_step
+        strip.spreads = strip.means + 2 * self.row_step
+        strip.alive.bounds = strip.spreads + 2 * self.row_step
+        strip.alive.slots = <int32_t*>strip.alive.bounds + GROUP * room
+        strip.everyone = Candidates(n_prototypes, strip.alive.slots + room, NULL)
+        strip.spare = <float*>strip.everyone.slots + room
+        for index in range(n_prototypes):
+            strip.everyone.slots[index] = index
 
-    cdef void load(self, Block* block, Py_ssize_t image, const Region* region) noexcept nogil:
+    cdef void load(self, Strip* strip, Py_ssize_t image, const Region* region) noexcept nogil:
         """Copy the cells under a region, with zeros where it hangs over the edge."""
         cdef const Grid* grid = &self.grids[region.band]
-        cdef Py_ssize_t width = region.cols + self.size - 1, height = region.rows + self.size - 1
-        cdef Py_ssize_t left = max(0, region.left), right = min(grid.cols, region.left + width)
-        cdef Py_ssize_t orientation, row, slot, quad, depth = self.n_orientations
-        cdef Py_ssize_t quads_a_row = self.n_quads // self.size
+        cdef int n_cols = round_up(region.cols, SIDE), lanes = self.kernels.lanes
+        cdef int width = round_up(n_cols + self.size - 1, MAX_LANES), height = self.size + SIDE - 1
+        cdef int left = max(0, region.left), right = min(grid.cols, region.left + width)
+        cdef int orientation, row, n_rows = self.n_orientations * self.size
         cdef const float* band = &self.cells[image, grid.start]
         cdef float* plane
-        block.width, block.n_slots = width, (region.rows - 1) * width + region.cols
-        for orientation in range(depth):
-            plane = block.planes + orientation * self.plane
-            memset(plane, 0, (height * width + MAX_LANES) * sizeof(float))
+        strip.region, strip.width = region, width
+        for orientation in range(self.n_orientations):
+            plane = strip.planes + orientation * self.plane
+            memset(plane, 0, height * width * sizeof(float))
             for row in range(max(0, region.top), min(grid.rows, region.top + height)):
                 memcpy(
                     plane + (row - region.top) * width + left - region.left,
-                    band + (orientation * grid.rows + row) * grid.cols + left,
+                    band + (<Py_ssize_t>orientation * grid.rows + row) * grid.cols + left,
                     (right - left) * sizeof(float),
                 )
-            if depth != 4:
-                for slot in range(height * width + MAX_LANES):
-                    block.cells[slot * depth + orientation] = plane[slot]
-        if depth == 4:
-            self.kernels.interleave(
-                block.planes, self.plane, block.cells, height * width // self.kernels.lanes + 1
-            )
-        for quad in range(self.n_quads):
-            block.offsets[quad] = quad // quads_a_row * width * depth + quad % quads_a_row * 4
-
-    cdef void describe(self, Block* block, const Region* region, bint skip_blanks) noexcept nogil:
-        """List the positions and measure their windows. Blank windows all match alike."""
-        cdef const Grid* grid = &self.grids[region.band]
-        # Sums down the window's columns, in doubles because the variance is a difference.
-        cdef double* sums = <double*>block.alive.bounds
-        cdef double* squares = sums + block.width
-        cdef double total, energy, spread, rounding, gain = 1, mean = 0
-        cdef double share = 1.0 / (self.n_orientations * self.size * self.size)
-        cdef double middle = (self.size - 1) * grid.stride
-        cdef double top = grid.row_origin + region.top * grid.stride + (middle + grid.row_window) / 2
-        cdef double left = grid.col_origin + region.left * grid.stride + (middle + grid.col_window) / 2
-        cdef float y, x
-        cdef Py_ssize_t row, col, slot, count = 0
-        cdef bint seen_blank = False
-        memset(sums, 0, 2 * block.width * sizeof(double))
-        memset(block.gains, 0, (block.n_slots + MAX_LANES) * sizeof(float))
-        memset(block.energy, 0, (block.n_slots + MAX_LANES) * sizeof(float))
-        for row in range(self.size - 1):
-            add_row(block, self.plane, self.n_orientations, row, 1, sums, squares)
-        for row in range(region.rows):
-            add_row(block, self.plane, self.n_orientations, row + self.size - 1, 1, sums, squares)
-            y = (top + row * grid.stride) * self.row_scale
-            total = energy = 0
-            for col in range(self.size - 1):
-                total, energy = total + sums[col], energy + squares[col]
-            for col in range(region.cols):
-                total += sums[col + self.size - 1]
-                energy += squares[col + self.size - 1]
-                slot = row * block.width + col
-                x = (left + col * grid.stride) * self.col_scale
-                spread = rounding = energy if energy > BLANK else 0
-                block.everywhere.slots[count] = slot
-                count += not (rounding == 0 and seen_blank)
-                seen_blank |= rounding == 0 and skip_blanks
-                if self.contrast_floor:
-                    mean = total * share
-                    spread = max(0.0, energy - total * mean)
-                    gain = 1 / sqrt(spread + self.contrast_floor)
-                    spread, rounding = spread * gain * gain, 1 + sqrt(rounding) * gain
-                rounding = self.slack * (rounding + y * y + x * x)
-                block.gains[slot], block.shifts[slot] = gain, mean * gain
-                block.energy[slot] = spread + rounding
-                block.extras[4 * slot] = spread + y * y + x * x - rounding
-                block.extras[4 * slot + 1], block.extras[4 * slot + 2] = y, x
-                block.extras[4 * slot + 3] = 0
-                total, energy = total - sums[col], energy - squares[col]
-            add_row(block, self.plane, self.n_orientations, row, -1, sums, squares)
-        block.everywhere.count = count
-
-    cdef void multiply(
-        self, Block* block, const Candidates* positions, int group, const float* limits
-    ) noexcept nogil:
-        """Leave in `block.alive` the positions, with their values, that are below some limit."""
-        cdef Candidates fresh = Candidates(positions.count, positions.slots, NULL)
-        cdef Products products = Products(
-            self.n_quads, self.n_orientations, block.cells, block.offsets,
-            &self.weights[group, 0, 0], NULL,
+            for row in range(self.size):
+                self.kernels.interleave(
+                    plane + row * width, width,
+                    strip.cells + (orientation * self.size + row) * self.row_step, width // lanes,
+                )
+        cdef float* column_means = strip.means + self.row_step
+        cdef float* column_spreads = strip.spreads + self.row_step
+        self.kernels.moments(
+            strip.cells, self.row_step, n_rows, NULL, 1,
+            column_means, column_spreads, ceil_div(SIDE * (n_cols + self.size - 1), lanes),
         )
-        self.kernels.advance(&products, &fresh, NO_LIMITS, &block.alive)
-        products = Products(1, 4, block.extras, &AT_START, &self.weights[group, self.n_quads, 0], NULL)
+        self.kernels.moments(
+            column_means, SIDE, self.size, column_spreads, n_rows,
+            strip.means, strip.spreads, SIDE * n_cols // lanes,
+        )
+
+    cdef bint cut_tile(self, const Strip* strip, int col, Tile* tile) noexcept nogil:
+        """Describe the windows from a column on. Returns whether they are all blank."""
+        cdef const Region* region = strip.region
+        cdef const Grid* grid = &self.grids[region.band]
+        cdef const float* means = strip.means + SIDE * col
+        cdef const float* spreads = strip.spreads + SIDE * col
+        cdef float length = self.n_orientations * self.size * self.size
+        cdef float span = (self.size - 1) * grid.stride
+        cdef float top = grid.row_origin + region.top * grid.stride + (span + grid.row_window) / 2
+        cdef float left = grid.col_origin + region.left * grid.stride + (span + grid.col_window) / 2
+        cdef int lane
+        tile.cells, tile.row_step = strip.cells + SIDE * col, self.row_step
+        tile.size, tile.n_rows = self.size, self.n_orientations * self.size
+        for lane in range(GROUP):
+            tile.energy[lane] = tile.rounding[lane] = (
+                spreads[lane] + length * means[lane] * means[lane]
+            )
+            tile.gain[lane], tile.shift[lane] = 1, 0
+            tile.y[lane] = (top + lane % SIDE * grid.stride) * self.row_scale
+            tile.x[lane] = (left + (col + lane // SIDE) * grid.stride) * self.col_scale
         if self.contrast_floor:
-            products.gains = block.gains
-        self.kernels.advance(&products, &block.alive, limits, &block.alive)
+            for lane in range(GROUP):
+                tile.gain[lane] = 1 / sqrtf(spreads[lane] + self.contrast_floor)
+                tile.shift[lane] = -means[lane] * tile.gain[lane]
+                tile.rounding[lane] = 1 + sqrtf(tile.energy[lane]) * tile.gain[lane]
+                tile.energy[lane] = spreads[lane] * tile.gain[lane] * tile.gain[lane]
+        if region.rows < SIDE or col + SIDE > region.cols:
+            for lane in range(GROUP):
+                if lane % SIDE >= region.rows or col + lane // SIDE >= region.cols:
+                    tile.y[lane] = NOWHERE
+        for lane in range(GROUP):
+            if means[lane] != 0:
+                return False
+        return True
 
 
-cdef inline void add_row(
-    Block* block, int plane, int depth, Py_ssize_t row, double sign, double* sums, double* squares
-) noexcept nogil:
-    cdef Py_ssize_t orientation, col
-    cdef const float* cells
-    for orientation in range(depth):
-        cells = block.planes + orientation * plane + row * block.width
-        for col in range(block.width):
-            sums[col] += sign * cells[col]
-            squares[col] += sign * cells[col] * cells[col]
+cdef inline int list_size(int count) noexcept nogil:
+    return round_up(count + 4 * MAX_LANES, MAX_LANES)
 
 
-cdef class MapTask(BlockTask):
+cdef class MapTask(StripTask):
     """Fill `out`, (prototype, row, column), for one band of one image. An item is a region."""
 
     cdef float[:, :, ::1] out
+    cdef const float[::1] no_limits
+    cdef int overhang
 
-    def __init__(self, Variant variant, c1, regions, dictionary, out):
-        super().__init__(variant, c1, regions, dictionary, 0)
+    def __init__(self, Variant variant, c1, regions, dictionary, overhang, no_limits, out):
+        super().__init__(variant, c1, regions, dictionary)
+        self.overhang, self.no_limits = overhang, no_limits
         self.out, self.n_items = out, len(regions)
 
     cdef void run_item(self, Py_ssize_t item, float* scratch) noexcept nogil:
         cdef const Region* region = &self.regions[item]
-        cdef Block block
-        cdef int top = region.top - self.regions[0].top, left = region.left - self.regions[0].left
-        cdef int group, lane, row, col
-        self.carve(&block, scratch)
-        self.load(&block, 0, region)
-        self.describe(&block, region, False)
-        for group in range(self.weights.shape[0]):
-            self.multiply(&block, &block.everywhere, group, NO_LIMITS)
-            for lane in range(GROUP):
+        cdef int top = region.top + self.overhang, left = region.left + self.overhang
+        cdef int first, prototype, row, col
+        cdef Strip strip
+        cdef Tile tile
+        self.prepare(&strip, self.out.shape[0], scratch)
+        self.load(&strip, 0, region)
+        for first in range(0, region.cols, 4):
+            self.cut_tile(&strip, first, &tile)
+            self.kernels.measure(
+                &tile, &self.prototypes[0, 0], &self.no_limits[0], &strip.everyone, &strip.alive
+            )
+            for prototype in range(self.out.shape[0]):
                 for row in range(region.rows):
-                    for col in range(region.cols):
-                        self.out[group * GROUP + lane, top + row, left + col] = (
-                            block.alive.bounds[(row * region.cols + col) * GROUP + lane]
+                    for col in range(min(SIDE, region.cols - first)):
+                        self.out[prototype, top + row, left + first + col] = (
+                            strip.alive.bounds[prototype * GROUP + col * SIDE + row]
                         )

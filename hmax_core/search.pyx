@@ -5,234 +5,214 @@ hold nearly everything. From the first k coefficients, and the norms r of what t
 
     |x - u|^2 >= |x|^2 + |u|^2 - 2 (x_1 u_1 + ... + x_k u_k) - 2 r_x r_u.
 
-Each *stage* adds coefficients, and keeps a position only while its bound, for some prototype of
-the group, is below the best distance so far. The most promising position is measured after every
-stage, so that the best distance falls early. If the stages do not pay, the plain product takes
-their place. The answer is always a distance summed term by term, never the expanded form.
+For each tile of positions, a *sieve* and then several *stages* add coefficients, and keep a
+prototype only while its bound, somewhere in the tile, is below its best distance so far. Those that
+remain are measured term by term. Bounds only ever spare measurements, so the answer is the same,
+to the bit, as if every position were measured.
 """
 
-from libc.float cimport FLT_MAX
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from hmax_core.dispatch cimport (
-    GROUP, MAX_LANES, OVERRUN, Candidates, Products, Variant, ceil_div, weighted_sum,
+    GROUP, MAX_LANES, OVERRUN, Candidates, Products, Tile, Variant, ceil_div, round_up, weighted_sum,
 )
-from hmax_core.s2 cimport MAX_PATCH_SIZE, Block, BlockTask
+from hmax_core.s2 cimport MAX_PATCH_SIZE, SIDE, Strip, StripTask
 
 
 cdef enum:
-    CHUNK = 256  # slots projected at once
-    CHUNK_STEP = CHUNK + MAX_LANES
-    MAX_QUADS = 128
-    MIN_SCREENED = 64  # a block with fewer positions is not worth projecting
+    MAX_COEFFICIENTS = 1024
+    MAX_WIDTH = 128  # features in a stage
+    CANDIDATE_COST = 4  # beside its features, in multiply-adds of a tile
 
-    # Costs, in multiply-adds of one position with one group.
-    POSITION_COST = 4
-    STAGE_COST = 600
-    DISTANCE_COST = 60
+# Bounds are lowered by this share of |x|^2 + |u|^2, which exceeds their rounding error.
+SLACK = 2.0 ** -14
+cdef float slack = SLACK
+cdef float ZEROS[GROUP]
 
 
 cdef struct Stage:  # the fields of hmax.layers.screen.STAGE
-    int32_t first_coefficient, n_coefficients, n_verticals, first_quad, n_quads
+    int32_t first_coefficient, n_coefficients, n_verticals, first_feature, width
 
 
 cdef struct Search:
-    Block block
-    int region, n_projected
-    int group
-    float* best  # for the group's prototypes
-    int32_t* where  # [prototype][region, slot]
-    float limits[GROUP]
-    int32_t measured[GROUP]
+    Strip strip
+    Tile tile
+    int first  # prototype; the lists count from it
+    int n_verticals  # of the strip that are ready
+    float* best
+    float* starts  # |u|^2 less the best distance: a bound matters while its sum with this is negative
+    float* features  # [feature][lane], of the current stage
+    float* mixed  # planes of orientation patterns, and one more as scratch
+    float* verticals
 
 
-cdef class SearchTask(BlockTask):
-    """Lower `best`, (image, share, prototype), and note in `where` the region and slot of each.
+cdef class SearchTask(StripTask):
+    """Lower `best`, (image, share, prototype), and note in `where` the region and place of each.
 
-    An item is one image, one share of the regions and one range of groups.
+    An item is one image, one share of the regions and one part of the prototypes.
     """
 
-    cdef const float[:, ::1] prototypes, places, orientation_basis, cosines
-    cdef const float[::1] norms
-    cdef const float[:, :, ::1] stage_weights
+    cdef const float[:, ::1] sieve_planes, stage_features, orientation_basis, cosines
+    cdef const float[::1] norms, horizontal_weights
     cdef const Stage[::1] stages
-    cdef const int32_t[:, ::1] verticals, coefficients
+    cdef const int32_t[:, ::1] verticals
     cdef float[:, :, ::1] best
     cdef int32_t[:, :, :, ::1] where
-    cdef int n_parts, share_size, dense_cost, distance_cost
-    cdef int32_t quad_offsets[MAX_QUADS]
+    cdef int share_size, part_size, n_parts
+    cdef int32_t sources[MAX_COEFFICIENTS]
 
     def __init__(self, Variant variant, c1, regions, dictionary, share_size, n_parts, best, where):
-        super().__init__(variant, c1, regions, dictionary, dictionary.slack)
-        self.prototypes, self.places = dictionary.prototypes, dictionary.places
-        self.norms, self.best, self.where = dictionary.norms, best, where
+        super().__init__(variant, c1, regions, dictionary)
         screen = dictionary.screen
-        self.stages, self.stage_weights = screen.stages, screen.weights
+        self.stages, self.norms = screen.stages, screen.norms
+        self.sieve_planes, self.stage_features = screen.sieve_planes, screen.stage_features
         self.orientation_basis, self.cosines = screen.orientation_basis, screen.cosines
-        self.verticals, self.coefficients = screen.verticals, screen.coefficients
-        self.share_size, self.n_parts = share_size, n_parts
-        self.n_items = best.shape[0] * best.shape[1] * n_parts
-        self.dense_cost = 4 * self.n_quads + 3 * POSITION_COST
-        self.distance_cost = self.n_quads + DISTANCE_COST
-        cdef int quad, n_quads = self.stage_weights.shape[1]
-        for quad in range(n_quads):
-            self.quad_offsets[quad] = 4 * quad * self.plane
-        self.scratch_size += self.plane * (4 * n_quads + self.n_orientations + 1)
-        self.scratch_size += self.plane * self.verticals.shape[0] + (4 * n_quads + 1) * CHUNK_STEP
+        self.verticals, self.horizontal_weights = screen.verticals, screen.horizontal_weights
+        cdef const int32_t[::1] vertical_of = screen.vertical_of
+        cdef int index
+        for index in range(vertical_of.shape[0]):
+            self.sources[index] = vertical_of[index] * self.row_step
+        self.best, self.where, self.share_size = best, where, share_size
+        self.part_size = round_up(ceil_div(self.best.shape[2], n_parts), MAX_LANES)
+        self.n_parts = ceil_div(self.best.shape[2], self.part_size)
+        self.n_items = self.best.shape[0] * self.best.shape[1] * self.n_parts
+        self.scratch_size += self.part_size + 4 * MAX_LANES + (MAX_WIDTH + 8) * GROUP
+        self.scratch_size += (self.n_orientations + 1) * self.plane
+        self.scratch_size += self.verticals.shape[0] * self.row_step
 
     cdef void run_item(self, Py_ssize_t item, float* scratch) noexcept nogil:
-        cdef Py_ssize_t part = item % self.n_parts, share = item // self.n_parts % self.best.shape[1]
+        cdef Py_ssize_t share = item // self.n_parts % self.best.shape[1]
         cdef Py_ssize_t image = item // self.n_parts // self.best.shape[1]
-        cdef Py_ssize_t region, group, n_groups = self.weights.shape[0]
+        cdef Py_ssize_t region, stop = min((share + 1) * self.share_size, self.regions.shape[0])
+        cdef int index, col, first = item % self.n_parts * self.part_size
+        cdef bint seen_blank = False
         cdef Search search
-        self.carve(&search.block, scratch)
-        for region in range(
-            share * self.share_size, min((share + 1) * self.share_size, self.regions.shape[0])
-        ):
-            search.region, search.n_projected = region, 0
-            self.load(&search.block, image, &self.regions[region])
-            self.describe(&search.block, &self.regions[region], self.row_scale == 0)
-            for group in range(part * n_groups // self.n_parts, (part + 1) * n_groups // self.n_parts):
-                search.group = group
-                search.best = &self.best[image, share, group * GROUP]
-                search.where = &self.where[image, share, group * GROUP, 0]
-                self.search_block(&search)
+        self.prepare(&search.strip, min(self.part_size, self.best.shape[2] - first), scratch)
+        search.first, search.best = first, &self.best[image, share, first]
+        search.starts = search.strip.spare
+        search.features = search.starts + self.part_size + 4 * MAX_LANES
+        search.mixed = search.features + (MAX_WIDTH + 8) * GROUP
+        search.verticals = search.mixed + (self.n_orientations + 1) * self.plane
+        for index in range(search.strip.everyone.count):
+            search.starts[index] = -search.best[index]
 
-    cdef void search_block(self, Search* search) noexcept nogil:
-        cdef Candidates* alive = &search.block.alive
-        cdef const Candidates* positions = &search.block.everywhere
-        cdef Py_ssize_t n_positions = positions.count, n_pairs = GROUP * n_positions
-        cdef Py_ssize_t stage, lane, cost, spent = 0
+        for region in range(share * self.share_size, stop):
+            self.load(&search.strip, image, &self.regions[region])
+            search.n_verticals = 0
+            for col in range(0, self.regions[region].cols, 4):
+                # Blank windows all match alike, unless their place counts.
+                if self.cut_tile(&search.strip, col, &search.tile) and not self.row_scale:
+                    if seen_blank:
+                        continue
+                    seen_blank = True
+                self.kernels.measure(
+                    &search.tile, &self.prototypes[first, 0], search.best,
+                    self.screen(&search, col), &search.strip.alive,
+                )
+                self.record(&search, region, col, &self.where[image, share, first, 0])
+
+    cdef const Candidates* screen(self, Search* search, int col) noexcept nogil:
+        """The prototypes that the bounds cannot rule out."""
+        cdef Candidates* alive = &search.strip.alive
+        cdef const Candidates* kept = &search.strip.everyone
+        cdef Candidates fresh
+        cdef Tile* tile = &search.tile
+        cdef Py_ssize_t total = kept.count, length = self.prototypes.shape[1], spent = 0
+        cdef int index, lane, n_places
+        cdef const Stage* stage
+        cdef Products products
+        cdef float ceiling[GROUP]
+        cdef float carry[GROUP]
+        cdef float place, rounding
         for lane in range(GROUP):
-            search.limits[lane] = search.best[lane] - self.norms[search.group * GROUP + lane]
-            search.measured[lane] = -1
+            place = tile.y[lane] * tile.y[lane] + tile.x[lane] * tile.x[lane]
+            rounding = slack * tile.rounding[lane]
+            ceiling[lane] = tile.energy[lane] + rounding
+            carry[lane] = tile.energy[lane] - rounding + (1 - slack) * place
 
-        for stage in range(self.stages.shape[0] if n_positions >= MIN_SCREENED else 0):
-            cost = positions.count * (4 * self.stages[stage].n_quads + POSITION_COST) + STAGE_COST
-            if n_pairs * self.distance_cost <= cost:
+        for index in range(self.stages.shape[0]):
+            stage = &self.stages[index]
+            # Stages may cost what they have saved, plus an eighth of measuring everyone.
+            spent += kept.count * (stage.width + CANDIDATE_COST) + 3 * stage.width * self.size
+            if index and spent > (total * 9 // 8 - kept.count) * length:
                 break
-            # Stages may cost what they have saved, plus an eighth of the plain product.
-            spent += cost
-            if stage and spent > (n_positions * 9 // 8 - positions.count) * self.dense_cost:
+            if stage.n_verticals > search.n_verticals:
+                self.sum_down(search, stage.n_verticals)
+            # The first stage starts afresh, as the sieve keeps no bounds.
+            n_places = 2 if self.row_scale and index < 2 else 0
+            if index < 2:
+                memcpy(tile.rest, ceiling, sizeof(ceiling))
+                memcpy(search.features, tile.y, sizeof(tile.y))
+                memcpy(search.features + GROUP, tile.x, sizeof(tile.x))
+            self.kernels.project(
+                tile, search.verticals + SIDE * col, &self.sources[stage.first_coefficient],
+                &self.horizontal_weights[stage.first_coefficient * self.size],
+                stage.n_coefficients, search.features + n_places * GROUP,
+            )
+            if index == 0:
+                products = Products(
+                    stage.width // 4, self.sieve_planes.shape[1], &self.sieve_planes[0, search.first],
+                    NULL, search.features, search.starts,
+                )
+                self.kernels.sieve(&products, carry, total, alive)
+            else:
+                # The last feature is at first the energy; later the previous norm, to take it back.
+                memcpy(search.features + (stage.width - 1) * GROUP, carry, sizeof(carry))
+                memcpy(carry, search.features + (stage.width - 2) * GROUP, sizeof(carry))
+                products = Products(
+                    stage.width // 4, self.stage_features.shape[1],
+                    &self.stage_features[search.first, stage.first_feature],
+                    NULL, search.features, search.starts,
+                )
+                fresh = Candidates(alive.count, alive.slots, NULL)
+                self.kernels.advance(&products, &fresh if index == 1 else alive, ZEROS, alive)
+            kept = alive
+            if kept.count == 0:
                 break
-            self.screen(search, stage, positions)
-            positions, n_pairs = alive, self.tighten(search)
+        return kept
 
-        if positions != alive or n_pairs * self.distance_cost > positions.count * self.dense_cost:
-            self.multiply(&search.block, positions, search.group, search.limits)
-            n_pairs = self.tighten(search)
-            # What is left ties with the best to within rounding. A host of ties is left unmeasured.
-            if (n_pairs - 4 * GROUP) * self.distance_cost * 8 > n_positions * self.dense_cost:
-                return
-        for stage in range(alive.count):
-            for lane in range(GROUP):
-                if alive.bounds[stage * GROUP + lane] < search.limits[lane]:
-                    self.measure(search, lane, alive.slots[stage])
-
-    cdef void screen(self, Search* search, int index, const Candidates* positions) noexcept nogil:
-        cdef const Stage* stage = &self.stages[index]
-        cdef Products products = Products(
-            stage.n_quads, 4, search.block.extras, &self.quad_offsets[stage.first_quad],
-            &self.stage_weights[search.group, stage.first_quad, 0], NULL,
-        )
-        if index == search.n_projected:
-            self.project(&search.block, index)
-            search.n_projected += 1
-        self.kernels.advance(&products, positions, search.limits, &search.block.alive)
-
-    cdef int tighten(self, Search* search) noexcept nogil:
-        """Measure each prototype's most promising position. Returns the pairs still in question."""
-        cdef float lowest[GROUP]
-        cdef float where[GROUP]
-        cdef int lane, n_pairs = self.kernels.review(&search.block.alive, search.limits, lowest, where)
-        cdef bint improved = False
-        for lane in range(GROUP):
-            if lowest[lane] < search.limits[lane]:
-                improved |= self.measure(search, lane, <int>where[lane])
-                search.measured[lane] = <int>where[lane]
-        if improved:
-            return self.kernels.review(&search.block.alive, search.limits, lowest, where)
-        return n_pairs
-
-    cdef inline bint measure(self, Search* search, int lane, int slot) noexcept nogil:
-        if slot == search.measured[lane]:
-            return False
-        cdef Block* block = &search.block
-        cdef int prototype = search.group * GROUP + lane, depth = self.n_orientations
-        cdef float down = block.extras[4 * slot + 1] - self.places[prototype, 0]
-        cdef float across = block.extras[4 * slot + 2] - self.places[prototype, 1]
-        cdef float distance = down * down + across * across + self.kernels.distance(
-            block.cells + slot * depth, block.width * depth, self.size, self.size * depth,
-            block.gains[slot], block.shifts[slot], &self.prototypes[prototype, 0],
-        )
-        cdef int32_t* where = search.where + 2 * lane
-        if distance > search.best[lane] or distance == search.best[lane] and (
-            search.region > where[0] or slot >= where[1]
-        ):
-            return False
-        search.best[lane], where[0], where[1] = distance, search.region, slot
-        search.limits[lane] = distance - self.norms[prototype]
-        return True
-
-    cdef void project(self, Block* block, int index) noexcept nogil:
-        """Give every slot a stage's quads: its coefficients, the norm left out, and a carry.
-
-        The carry is the energy in the first stage, and later the norm that it takes back.
-        """
-        cdef const Stage* stage = &self.stages[index]
-        cdef float* carry = block.spare + 4 * self.stage_weights.shape[1] * self.plane
-        cdef float* mixed = carry + self.plane
-        cdef float* verticals = mixed + self.n_orientations * self.plane
-        cdef float* chunk = verticals + self.verticals.shape[0] * self.plane
-        cdef float* norm = chunk + stage.n_coefficients * CHUNK_STEP
+    cdef void sum_down(self, Search* search, int n_verticals) noexcept nogil:
+        """The vertical half of the projection, which a strip's tiles share."""
         cdef int32_t taps[MAX_PATCH_SIZE]
-        cdef int k, start, count, n_vectors, n_quads = (stage.n_coefficients + 2) // 4
-        cdef int length = block.n_slots + self.size - 1
-        cdef const int32_t* coefficient
-        if index == 0:
-            for k in range(block.n_slots):
-                carry[k] = block.extras[4 * k]
-            set_taps(taps, self.n_orientations, self.plane)
+        cdef int k, width = search.strip.width
+        cdef float* rows = search.mixed + self.n_orientations * self.plane
+        if search.n_verticals == 0:
+            for k in range(self.n_orientations):
+                taps[k] = k * self.plane
             for k in range(self.n_orientations):
                 weighted_sum(
-                    self.kernels, block.planes, self.n_orientations, taps,
-                    &self.orientation_basis[k, 0], mixed + k * self.plane,
-                    length + (self.size - 1) * block.width,
+                    self.kernels, search.strip.planes, self.n_orientations, taps,
+                    &self.orientation_basis[k, 0], search.mixed + k * self.plane,
+                    (self.size + SIDE - 1) * width,
                 )
-        set_taps(taps, self.size, block.width)
-        for k in range(self.stages[index - 1].n_verticals if index else 0, stage.n_verticals):
+        for k in range(self.size):
+            taps[k] = k * width
+        for k in range(search.n_verticals, n_verticals):
             weighted_sum(
-                self.kernels, mixed + self.verticals[k, 0] * self.plane, self.size, taps,
-                &self.cosines[self.verticals[k, 1], 0], verticals + k * self.plane, length,
+                self.kernels, search.mixed + self.verticals[k, 0] * self.plane, self.size, taps,
+                &self.cosines[self.verticals[k, 1], 0], rows, SIDE * width,
             )
-        set_taps(taps, self.size, 1)
-        for start in range(ceil_div(block.n_slots, CHUNK)):
-            start *= CHUNK
-            count = min(CHUNK, block.n_slots - start)
-            n_vectors = ceil_div(count, self.kernels.lanes)
-            for k in range(stage.n_coefficients):
-                coefficient = &self.coefficients[stage.first_coefficient + k, 0]
-                weighted_sum(
-                    self.kernels, verticals + coefficient[0] * self.plane + start, self.size, taps,
-                    &self.cosines[coefficient[1], 0], chunk + k * CHUNK_STEP, count,
-                )
-            self.kernels.deduct(
-                chunk, CHUNK_STEP, stage.n_coefficients, block.gains + start, block.energy + start,
-                norm, n_vectors,
+            self.kernels.interleave(
+                rows, width, search.verticals + k * self.row_step, width // self.kernels.lanes
             )
-            memcpy(norm + CHUNK_STEP, carry + start, count * sizeof(float))
-            memcpy(carry + start, norm, count * sizeof(float))
-            for k in range(n_quads):
-                self.kernels.interleave(
-                    chunk + 4 * k * CHUNK_STEP, CHUNK_STEP,
-                    block.extras + 4 * start
-                    + self.quad_offsets[stage.first_quad + stage.n_quads - n_quads + k],
-                    n_vectors,
-                )
+        search.n_verticals = n_verticals
+
+    cdef void record(self, Search* search, int region, int col, int32_t* where) noexcept nogil:
+        cdef const Candidates* winners = &search.strip.alive
+        cdef int index, lane, slot
+        for index in range(winners.count):
+            slot, lane = winners.slots[index], lowest_lane(winners.bounds + index * GROUP)
+            search.best[slot] = winners.bounds[index * GROUP + lane]
+            search.starts[slot] = self.norms[search.first + slot] - search.best[slot]
+            where[2 * slot], where[2 * slot + 1] = region, SIDE * col + lane
 
 
-cdef inline void set_taps(int32_t* taps, int count, int step) noexcept nogil:
-    cdef int tap
-    for tap in range(count):
-        taps[tap] = tap * step
+cdef inline int lowest_lane(const float* values) noexcept nogil:
+    cdef int lane, found = 0
+    cdef float lowest = values[0]
+    for lane in range(1, GROUP):
+        lowest = min(lowest, values[lane])
+    for lane in range(GROUP - 1, -1, -1):
+        found = lane if values[lane] == lowest else found
+    return found

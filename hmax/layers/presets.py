@@ -117,11 +117,12 @@ PRESETS = {
         GaussianFilters(order=2, resampled=True), _GAUSSIAN_BANDS, "zero", "corner"
     ),
     "serre2007": Preset(GaborFilters(), _GABOR_BANDS, "blank", "closed", overhang=True),
+    "contrast": Preset(GaussianFilters(order=1), (Band((7,), 8),), contrast_window=5, sqrt=True),
 }
 
 
 def get_preset(preset: str | Preset) -> Preset:
-    """The preset of a name: "gabor", "serre2002", "riesenhuber1999" or "serre2007"."""
+    """The preset of a name: "gabor", "serre2002", "riesenhuber1999", "serre2007" or "contrast"."""
     return (
         preset if isinstance(preset, Preset) else PRESETS[check_choice("preset", preset, PRESETS)]
     )

@@ -60,6 +60,8 @@ def assemble(preset: Preset, lanes: int) -> Program:
         operand = offset(step.energy) if step.energy else step.band
         head = FORMS[step.form], SOURCES.get(step.taps[0][0][0], 0), len(step.taps)
         inputs = [offset(*term) for tap in step.taps for term in tap]
+        if len(step.taps[0]) == 4:
+            inputs = (np.array(inputs) // lanes).astype(np.uint16).view(np.int32).tolist()
         starts = len(offsets), len(weights), len(offsets) + len(inputs)
         records.append((*head, *starts, step.accumulate, step.halo, step.inset, operand))
         offsets += inputs + [offset(name) for name in step.outputs]

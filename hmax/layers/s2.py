@@ -1,10 +1,10 @@
 """S2 and C2, as squared distances."""
 
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
-from hmax_core.s2 import MapTask
+from hmax_core.s2 import STRIP_ROWS, MapTask
 from hmax_core.search import SearchTask
 from hmax_core.standard import SHARE_SIZE, StandardTask
 
@@ -15,8 +15,8 @@ from hmax.layers.presets import Preset
 from hmax.layers.runtime import current_variant, run
 
 REGION = np.dtype([(field, np.int32) for field in ("band", "top", "left", "rows", "cols")])
-REGION_SHAPE = (33, 72)
-REGIONS_A_SHARE = 16
+REGION_COLS = 68
+REGIONS_A_SHARE = 128
 # Work in one item, in multiply-adds a position: it bounds the wait for Ctrl-C.
 _ITEM_WORK = 500_000
 
@@ -42,30 +42,29 @@ def standard_maps(band: np.ndarray) -> np.ndarray:
 
 def nearest_distances(c1: C1Stack, dictionary: Dictionary, n_threads: int) -> np.ndarray:
     """The least squared distance to each prototype: (image, prototype)."""
-    return _search(c1, dictionary, n_threads)[0].min(axis=1)[:, dictionary.lane_of]
+    return _search(c1, dictionary, n_threads)[0].min(axis=1)
 
 
 def nearest_positions(c1: C1Stack, dictionary: Dictionary, n_threads: int) -> list[np.ndarray]:
     """The least squared distances, and their bands, rows and columns, each (image, prototype)."""
-    best, where = (found[:, :, dictionary.lane_of] for found in _search(c1, dictionary, n_threads))
+    best, where = _search(c1, dictionary, n_threads)
     where = np.take_along_axis(where, best.argmin(axis=1)[:, None, :, None], axis=1)[:, 0]
     regions = _regions(c1.preset, c1.image_shape, dictionary.size)[where[..., 0]]
-    rows, cols = np.divmod(where[..., 1], regions["cols"] + dictionary.size - 1)
+    cols, rows = np.divmod(where[..., 1], STRIP_ROWS)
     return [best.min(axis=1), regions["band"], regions["top"] + rows, regions["left"] + cols]
 
 
 def distance_maps(c1: C1Stack, dictionary: Dictionary, n_threads: int) -> list[np.ndarray]:
     """The squared distances on the first image: one (prototype, row, column) array a band."""
     regions = _regions(c1.preset, c1.image_shape, dictionary.size)
-    norms = dictionary.squared_norms.astype(np.float32)[:, None, None]
+    no_limits = np.full(dictionary.count, np.inf, np.float32)
     maps = []
     for band, grid in enumerate(c1.grids):
-        shape = [len(_starts(c1.preset, grid[axis], dictionary.size)) for axis in ("rows", "cols")]
-        values = np.empty((len(norms), *shape), np.float32)
+        rows, cols = (_starts(c1.preset, grid[axis], dictionary.size) for axis in ("rows", "cols"))
+        maps.append(np.empty((dictionary.count, len(rows), len(cols)), np.float32))
         own = regions[regions["band"] == band]
-        run(MapTask(current_variant(), c1, own, dictionary, values), n_threads)
-        values += norms
-        maps.append(np.maximum(values, 0, out=values)[dictionary.lane_of])
+        task = MapTask(current_variant(), c1, own, dictionary, -rows.start, no_limits, maps[-1])
+        run(task, n_threads)
     return maps
 
 
@@ -84,11 +83,10 @@ def check_fits(
 def _search(c1: C1Stack, dictionary: Dictionary, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
     regions = _regions(c1.preset, c1.image_shape, dictionary.size)
     n_shares = -(-len(regions) // REGIONS_A_SHARE)
-    best = np.full((len(c1), n_shares, len(dictionary.norms)), np.inf, np.float32)
+    best = np.full((len(c1), n_shares, dictionary.count), np.inf, np.float32)
     where = np.zeros((*best.shape, 2), np.int32)
     # Each part projects the windows again, so prototypes are split only to keep threads busy.
-    n_parts = max(n_threads // (len(c1) * n_shares), -(-dictionary.weights.size // _ITEM_WORK))
-    n_parts = min(n_parts, len(dictionary.weights))
+    n_parts = max(n_threads // (len(c1) * n_shares), -(-dictionary.rows.size // _ITEM_WORK))
     task = SearchTask(
         current_variant(), c1, regions, dictionary, REGIONS_A_SHARE, n_parts, best, where
     )
@@ -98,20 +96,17 @@ def _search(c1: C1Stack, dictionary: Dictionary, n_threads: int) -> tuple[np.nda
 
 @lru_cache(maxsize=1024)
 def _regions(preset: Preset, shape: tuple[int, int], size: int) -> np.ndarray:
-    """Every position of a patch, in rectangles small enough for the cache."""
+    """Every position of a patch, in strips. They are scattered, so that good matches come early."""
     records = []
     for band, (n_rows, n_cols, *_) in enumerate(lay_out(preset, shape)[0].tolist()):
-        down = _cut(_starts(preset, n_rows, size), REGION_SHAPE[0])
-        across = _cut(_starts(preset, n_cols, size), REGION_SHAPE[1])
-        records += [
-            (band, y0, x0, y1 - y0, x1 - x0) for (y0, y1), (x0, x1) in product(down, across)
-        ]
-    return np.array(records, REGION)
+        down = _cut(_starts(preset, n_rows, size), STRIP_ROWS)
+        across = _cut(_starts(preset, n_cols, size), REGION_COLS)
+        records += [(band, top, left, rows, cols) for (top, rows), (left, cols) in product(down, across)]
+    return np.array(records, REGION)[np.argsort((np.arange(len(records)) * 0.618034 + 0.5) % 1)]
 
 
 def _cut(starts: range, longest: int) -> list[tuple[int, int]]:
-    count = -(-len(starts) // longest)
-    return list(pairwise(starts.start + len(starts) * i // max(count, 1) for i in range(count + 1)))
+    return [(start, min(longest, starts.stop - start)) for start in starts[::longest]]
 
 
 def _starts(preset: Preset, n_cells: int, size: int) -> range:

@@ -1,91 +1,94 @@
 """The prototypes' side of the lower bound that hmax_core.search rules positions out with."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from hmax.layers.runtime import aligned_zeros
 from hmax_core.dispatch import GROUP_SIZE
+from hmax_core.search import SLACK
 
-STAGE = np.dtype(
-    [
-        (field, np.int32)
-        for field in ("first_coefficient", "n_coefficients", "n_verticals", "first_quad", "n_quads")
-    ]
-)
-# A stage's dimensions are coefficients, the norm that they leave out, and a carry.
-STAGE_WIDTHS = (8, 12, 16, 32, 48, 64)
+_FIELDS = "first_coefficient n_coefficients n_verticals first_feature width"
+STAGE = np.dtype([(field, np.int32) for field in _FIELDS.split()])
+
+# The features in the sieve and in each later stage. Those are used that fit in half a patch.
+STAGE_WIDTHS = (8, 24, 32, 48, 64, 80)
+_BLOCK = 8  # coefficients that the kernel projects at once
 
 
 @dataclass(frozen=True)
 class Screen:
+    stages: np.ndarray
     orientation_basis: np.ndarray
     cosines: np.ndarray
     verticals: np.ndarray  # (orientation pattern, vertical frequency), in order of first use
-    coefficients: np.ndarray  # (vertical, horizontal frequency), most telling first
-    stages: np.ndarray
-    weights: np.ndarray  # (group, quad, 4 * GROUP_SIZE); quad 0 meets the window's place
+    vertical_of: np.ndarray  # each coefficient
+    horizontal_weights: np.ndarray  # (block, column, coefficient in the block), flattened
+    sieve_planes: np.ndarray  # (feature, prototype)
+    stage_features: np.ndarray  # (prototype, feature)
+    norms: np.ndarray  # squared, and rounded down
 
 
-def build_screen(
-    prototypes: np.ndarray, places: np.ndarray, centred: bool, max_width: int
-) -> tuple[Screen, np.ndarray]:
-    """The screen, and an order of the prototypes that puts similar ones into the same group."""
+def build_screen(prototypes: np.ndarray, places: np.ndarray, centred: bool, prune: bool) -> Screen:
+    """`places` is (n, 2), or (n, 0) if they do not count."""
     count, n_orientations, size, _ = prototypes.shape
     patterns, cosines = _orientation_basis(n_orientations), _cosine_basis(size)
     spectra = patterns @ (cosines @ prototypes @ cosines.T).reshape(count, n_orientations, -1)
     spectra = spectra.reshape(count, -1)
     # Centring a window changes its first coefficient alone, so leaving that out spares the work.
-    ranking = np.argsort(-spectra[:, int(centred) :].var(axis=0), kind="stable") + centred
+    power = np.square(spectra[:, int(centred) :]).sum(axis=0)
+    ranking = np.argsort(-power, kind="stable") + centred
     spectra = spectra[:, ranking]
-    order = _group_similar(np.c_[places, spectra[:, :16]], np.arange(count))
-    order = np.pad(order, (0, -count % GROUP_SIZE), mode="edge")
-    spectra, places = spectra[order], places[order]
-
-    widths = [
-        w for w, sum in zip(STAGE_WIDTHS, np.cumsum(STAGE_WIDTHS), strict=True) if sum <= max_width
-    ]
-    ends = np.cumsum([0, *(width - 2 for width in widths)])
-    vertical_of, horizontal = np.divmod(ranking[: ends[-1]], size)
+    spans = _spans(spectra.shape[1] * prune, places.shape[1])
+    vertical_of, horizontal = np.divmod(ranking[: spans[-1][1] if spans else 0], size)
     numbers = {vertical: n for n, vertical in enumerate(dict.fromkeys(vertical_of.tolist()))}
-    coefficients = np.c_[[numbers[vertical] for vertical in vertical_of], horizontal]
+    vertical_of = np.array([numbers[vertical] for vertical in vertical_of], np.int32)
 
-    zeros = np.zeros(len(order))
-    columns, carry, stages, first_quad = [np.c_[zeros, -2 * places, zeros]], zeros + 1, [], 1
-    for start, end in pairwise(ends):
+    stages, features = [], [np.empty((count, 0))]
+    sources, weights = [np.empty(0, np.int32)], [np.empty((0, size))]
+    sieve, carry = features[0], np.ones(count)
+    for index, (start, end) in enumerate(spans):
         left_out = np.linalg.norm(spectra[:, end:], axis=1)
-        columns.append(np.c_[-2 * spectra[:, start:end], -2 * left_out, carry])
-        carry, n_quads = 2 * left_out, columns[-1].shape[1] // 4
-        with_place = int(start == 0 and places.any())
-        n_verticals = coefficients[:end, 0].max() + 1
-        stages.append(
-            (start, end - start, n_verticals, first_quad - with_place, n_quads + with_place)
-        )
-        first_quad += n_quads
-    screen = Screen(
+        own = -2 * np.c_[places if start == 0 else places[:, :0], spectra[:, start:end], left_out]
+        first_feature = sum(stage.shape[1] for stage in features)
+        if index == 0:
+            sieve = own
+        else:
+            features.append(np.c_[own, carry])
+            carry = 2 * left_out
+        n_verticals, width = vertical_of[:end].max() + 1, own.shape[1] + (index > 0)
+        stages.append((sum(map(len, sources)), end - start, n_verticals, first_feature, width))
+        padding = (0, (start - end) % _BLOCK)
+        sources.append(np.pad(vertical_of[start:end], padding))
+        weights.append(np.pad(cosines[horizontal[start:end]], (padding, (0, 0))))
+    norms = np.square(prototypes).sum(axis=(1, 2, 3)) + np.square(places).sum(axis=1)
+    return Screen(
+        np.array(stages, STAGE),
         patterns.astype(np.float32),
         cosines.astype(np.float32),
         np.stack(np.divmod(np.array(list(numbers), np.int32), size), axis=1),
-        np.ascontiguousarray(coefficients, np.int32),
-        np.array(stages, STAGE),
-        pack_groups(np.hstack(columns)),
+        np.concatenate(sources),
+        np.concatenate(weights, dtype=np.float32).reshape(-1, _BLOCK, size).swapaxes(1, 2).ravel(),
+        _in_lines(sieve.T, spare=3 * GROUP_SIZE),
+        _in_lines(np.hstack(features)),
+        ((1 - SLACK) * norms).astype(np.float32),
     )
-    return screen, order
 
 
-def pack_groups(rows: np.ndarray) -> np.ndarray:
-    """(prototype, dimension) weights as the kernels read them: (group, quad, 4 * GROUP_SIZE).
+def _spans(n_coefficients: int, n_places: int) -> list[tuple[int, int]]:
+    """The coefficients of each stage. The sieve and the stage after it both start at the first."""
+    widths = STAGE_WIDTHS[: np.searchsorted(np.cumsum(STAGE_WIDTHS), n_coefficients / 2, "right")]
+    ends = accumulate((width - 2 for width in widths[1:]), initial=-n_places)
+    spans = [(max(start, 0), end) for start, end in pairwise(ends)]
+    return [(0, widths[0] - 1 - n_places), *spans] if widths else []
 
-    Missing prototypes and dimensions are zero.
-    """
-    count, width = rows.shape
-    n_groups, n_quads = -(-count // GROUP_SIZE), -(-width // 4)
-    packed = aligned_zeros((n_groups, 4 * n_quads, GROUP_SIZE))
-    for lane in range(GROUP_SIZE):
-        members = rows[lane::GROUP_SIZE]
-        packed[: len(members), :width, lane] = members
-    return packed.reshape(n_groups, n_quads, -1)
+
+def _in_lines(rows: np.ndarray, spare: int = 0) -> np.ndarray:
+    """A float32 copy whose rows are an odd number of whole cache lines, to spread over the cache."""
+    padded = aligned_zeros((len(rows), 16 * (-(-(rows.shape[1] + spare) // 16) | 1)))
+    padded[:, : rows.shape[1]] = rows
+    return padded
 
 
 def _cosine_basis(size: int) -> np.ndarray:
@@ -100,12 +103,15 @@ def _orientation_basis(count: int) -> np.ndarray:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def _group_similar(points: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Halve the members across their principal axis, at whole groups, until one group is left."""
-    if len(members) <= GROUP_SIZE:
-        return members
-    centred = points[members] - points[members].mean(axis=0)
-    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
-    members = members[np.argsort(centred @ axis, kind="stable")]
-    halves = np.split(members, [-(-len(members) // GROUP_SIZE) // 2 * GROUP_SIZE])
-    return np.concatenate([_group_similar(points, half) for half in halves])
+def pack_groups(rows: np.ndarray) -> np.ndarray:
+    """(prototype, dimension) weights as the kernels read them: (group, quad, 4 * GROUP_SIZE).
+
+    Missing prototypes and dimensions are zero.
+    """
+    count, width = rows.shape
+    n_groups, n_quads = -(-count // GROUP_SIZE), -(-width // 4)
+    packed = aligned_zeros((n_groups, 4 * n_quads, GROUP_SIZE))
+    for lane in range(GROUP_SIZE):
+        members = rows[lane::GROUP_SIZE]
+        packed[: len(members), :width, lane] = members
+    return packed.reshape(n_groups, n_quads, -1)

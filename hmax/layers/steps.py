@@ -56,10 +56,11 @@ class _Writer:
         sizes = [(b, size) for b, band in enumerate(self.preset.bands) for size in band.sizes]
         factors = [factor(self.preset.filters(size)) for _, size in sizes]
         self.reach = max(size for _, size in sizes) // 2
-        self.folded_reach = max(
-            (size // 2 for (_, size), f in zip(sizes, factors, strict=True) if not f.separable),
-            default=0,
-        )
+        folded = [size // 2 for (_, size), f in zip(sizes, factors, strict=True) if not f.separable]
+        # Folds come first, so that their offsets are small enough to be packed.
+        for u in range(max(folded, default=-1) + 1):
+            taps, names = [[(PIXELS, u), (PIXELS, -u)]], [("fold", u, 0), ("fold", u, 1)]
+            self.add(Step("across_1_1", taps, [[1, 1]], names, halo=max(folded)))
         for index, found in enumerate(factors):
             for number, component in enumerate(found.components):
                 self.enqueue((index, number), component, found.separable)
@@ -97,12 +98,16 @@ class _Writer:
             self.queues.setdefault(key, []).append(_Pending(name, radius, component.quadrant))
 
     def take(self, *requests: tuple[tuple[int, ...], int]) -> list[_Pending | None]:
-        """So many columns from the front of each queue, filled up with None."""
+        """Up to so many columns from the front of each queue, filled up with None.
+
+        A step costs as much as its largest column, so the short handful comes first.
+        """
         taken: list[_Pending | None] = []
         for key, count in requests:
             queue = self.queues.get(key, [])
-            taken += (queue + [None] * count)[:count]
-            del queue[:count]
+            handful = queue[: len(queue) % count or count]
+            taken += handful + [None] * (count - len(handful))
+            del queue[: len(handful)]
         return taken
 
     def add_shared(self, form: str, columns: list[_Pending | None], taps: Taps) -> None:
@@ -118,7 +123,7 @@ class _Writer:
                 list(compress(taps.values(), wanted)),
                 weights[wanted],
                 [column.name if column else UNUSED for column in columns],
-                halo=max(radii) if form.startswith("butterfly") else 0,
+                halo=max(radii) if form.startswith("across") else 0,
                 inset=self.inset(min(radii)),
             )
         )
@@ -129,7 +134,7 @@ class _Writer:
             rows = (*name, term)
             if rows not in self.made:
                 across: Taps = {(u,): [(PIXELS, u), (PIXELS, -u)] for u in range(self.reach + 1)}
-                self.add_shared("butterfly_3_3", self.take(((0,), 3), ((1,), 3)), across)
+                self.add_shared("across_3_3", self.take(((0,), 3), ((1,), 3)), across)
             for v in range(component.row_parity, len(vertical)):
                 taps.append([(rows, v), (rows, -v)])
                 weights.append([vertical[v]])
@@ -140,36 +145,25 @@ class _Writer:
     def direct(self, name: tuple[int, int], component: Component) -> Hashable:
         if name in self.made:
             return name
-        parities = component.row_parity, component.col_parity
-        form = "odd_fold" if component.row_parity else "even_fold"
-        if self.queues.get((*parities, 1)):
-            form, columns = f"{form}_4_2", self.take(((*parities, 0), 4), ((*parities, 1), 2))
-        else:
-            form, columns = f"{form}_6", self.take(((*parities, 0), 6))
+        key = component.row_parity, component.col_parity, component.diagonal_parity or 0
+        form = ("even", "odd")[key[0]] + ("_sum", "_difference")[key[2]]
+        columns = self.take((key, 6))
         for column in filter(None, columns):
             # A tap on the diagonal meets itself, and so counts twice.
             column.weights = column.weights / (1 + np.eye(column.radius + 1))
         radius = max(column.radius for column in columns if column)
-        folds = [self.fold(u)[component.col_parity] for u in range(radius + 1)]
+        folds = [("fold", u, component.col_parity) for u in range(radius + 1)]
         taps: Taps = {
             (v, u): [(folds[u], v), (folds[u], -v), (folds[v], u), (folds[v], -u)]
             for v in range(radius + 1)
             for u in range(v + 1)
         }
         self.add_shared(form, columns, taps)
-        return self.direct(name, component)
-
-    def fold(self, u: int) -> list[Hashable]:
-        """The sum and the difference of the pixels u to the right and u to the left."""
-        names: list[Hashable] = [("sum", u), ("difference", u)]
-        if names[0] not in self.made:
-            taps = [[(PIXELS, u), (PIXELS, -u)]]
-            self.add(Step("butterfly", taps, [[1, 1]], names, halo=self.folded_reach))
-        return names
+        return name
 
     def box(self, source: str, radius: int) -> Hashable:
         """The sum over a square. Only additions, so black regions give exactly zero."""
-        rows, runs, total = ("rows", source), ("runs", source), ("box", source)
+        rows, total = ("rows", source), ("box", source)
         taps: list[list[Term]]
         done = self.box_radii.get(source, radius + 1)
         self.box_radii[source] = radius
@@ -177,16 +171,10 @@ class _Writer:
             new = range(done + 1 if done < radius else 0, radius + 1)
             taps = [[(source, u), (source, -u)] for u in new]
             weights = [[1 if u else 0.5] for u in new]
-            self.add(Step("even", taps, weights, [rows], done < radius, halo=self.reach))
-        size, inset = 2 * radius + 1, self.inset(radius)
-        # Adding up runs of rows first takes about 2 sqrt(size) loads instead of size.
-        run = min(range(1, 9), key=lambda n: (n + 2) * (n > 1) + size // n + size % n)
-        if run > 1:
-            taps = [[(rows, v)] for v in range(run)]
-            self.add(Step("plain", taps, [[1]] * run, [runs], halo=radius, inset=inset))
-        taps = [[(runs if run > 1 else rows, -radius + run * k)] for k in range(size // run)]
-        taps += [[(rows, radius - k)] for k in range(size % run)]
-        self.add(Step("plain", taps, [[1]] * len(taps), [total], inset=inset))
+            self.add(Step("across", taps, weights, [rows], done < radius, halo=self.reach))
+        taps = [[(rows, v)] for v in range(-radius, radius + 1)]
+        form = "run" if len(taps) >= 7 else "plain"
+        self.add(Step(form, taps, [[1]] * len(taps), [total], inset=self.inset(radius)))
         return total
 
     def rectify(self, band: int, size: int, mixture: dict[Hashable, np.ndarray]) -> None:

@@ -1,26 +1,35 @@
 /* Kernels for S1 and C1, which S2 also uses to project its windows. */
 
+#include <string.h>
+
 /* C1 values below this are rounding error. Dropping them makes flat regions exactly zero. */
 #define NOISE_FLOOR 2e-6f
 
 /* Every argument after `n_vectors` is a constant, so each Form compiles to its own loop. */
-INLINE void sum_taps(const Sums *sums, const float *source, float *target, int n_vectors,
-                     const int n_terms, const int odd, const int n_added, const int n_subtracted) {
+INLINE void sum_taps(const Sums *shared, const float *source, float *target, int n_vectors,
+                     const int n_terms, const int odd, const int n_added, const int n_subtracted,
+                     const int across) {
+    const Sums sums = *shared; /* vector stores may alias anything but a local */
     const int n_sums = n_added + n_subtracted;
-    const int block = n_sums == 1 ? 8 : n_sums == 2 ? 4 : ACCUMULATORS / 6;
-    const ptrdiff_t step = n_terms == 2 ? sums->step : LANES;
+    const int block = n_sums < 6 ? (across ? 4 : 8) : across ? REGISTERS / 10 : ACCUMULATORS / 6;
+    const ptrdiff_t step = across ? sums.step : LANES;
     for (int i = 0; i < n_vectors; i += block, source += block * step, target += block * LANES) {
         vec result[ACCUMULATORS];
         EACH(k, n_sums * block) result[k] = splat(0);
-        if (n_sums == 1 && sums->accumulate)
-            EACH(r, block) result[r] = load(target + sums->outputs[0] + r * LANES);
-        const int32_t *at = sums->offsets;
-        const float *weights = sums->weights;
-        for (int tap = sums->n_taps; tap > 0; tap--, at += n_terms, weights += n_sums) {
+        if (across && n_sums == 1 && sums.accumulate)
+            EACH(r, block) result[r] = load(target + sums.outputs[0] + r * LANES);
+        const int32_t *at = sums.offsets;
+        const float *weights = sums.weights;
+        for (int tap = sums.n_taps; tap > 0; tap--, at += n_terms == 1 ? 1 : 2, weights += n_sums) {
+            const float *from[4];
+            uint64_t packed = 0;
+            if (n_terms == 4) memcpy(&packed, at, sizeof packed);
+            EACH(t, n_terms)
+                from[t] = opaque(source + (n_terms == 4 ? (ptrdiff_t)(packed >> 16 * t & 0xffff) * LANES : at[t]));
             vec added[8], subtracted[8];
             EACH(r, block) {
                 vec term[4];
-                EACH(t, n_terms) term[t] = load(source + at[t] + r * step);
+                EACH(t, n_terms) term[t] = load(from[t] + r * step);
                 if (n_terms == 4) {
                     term[0] = odd ? subtract(term[0], term[1]) : add(term[0], term[1]);
                     term[1] = odd ? subtract(term[2], term[3]) : add(term[2], term[3]);
@@ -32,26 +41,44 @@ INLINE void sum_taps(const Sums *sums, const float *source, float *target, int n
                 splat(weights[s]), s < n_added ? added[r] : subtracted[r], result[s * block + r]);
         }
         EACH(s, n_sums) {
-            float *output = target + sums->outputs[s];
+            float *output = target + sums.outputs[s];
             EACH(r, block) store(output + r * LANES, result[s * block + r]);
         }
     }
 }
 
-static void weighted_sums(const Sums *shared, const float *source, float *target, int n_vectors) {
-    const Sums sums = *shared;  /* vector stores may alias anything but a local */
-#define FORM(name, ...) case name: sum_taps(&sums, source, target, n_vectors, __VA_ARGS__); break
-    switch (sums.form) {
-        FORM(PLAIN, 1, 0, 1, 0);
-        FORM(PLAIN_4, 1, 0, 4, 0);
-        FORM(EVEN, 2, 0, 1, 0);
-        FORM(ODD, 2, 0, 0, 1);
-        FORM(BUTTERFLY, 2, 0, 1, 1);
-        FORM(BUTTERFLY_3_3, 2, 0, 3, 3);
-        FORM(EVEN_FOLD_6, 4, 0, 6, 0);
-        FORM(EVEN_FOLD_4_2, 4, 0, 4, 2);
-        FORM(ODD_FOLD_6, 4, 1, 6, 0);
-        FORM(ODD_FOLD_4_2, 4, 1, 4, 2);
+/* Eight neighbouring runs share all but their ends. Nothing is subtracted, so zeros stay exact. */
+static void sum_runs(const float *source, int length, float *target, int n_vectors) {
+    for (int i = 0; i < n_vectors; i += 8, source += 8 * LANES, target += 8 * LANES) {
+        vec result[8], even = splat(0), odd = splat(0), tail = splat(0);
+        for (int k = 7; k < length; k += 2) {
+            even = add(even, load(source + k * LANES));
+            odd = add(odd, load(source + (k + 1) * LANES));
+        }
+        result[7] = add(even, odd);
+        EACH(r, 7) result[6 - r] = add(result[7 - r], load(source + (6 - r) * LANES));
+        EACH(r, 8) {
+            store(target + r * LANES, add(result[r], tail));
+            tail = add(tail, load(source + (length + r) * LANES));
+        }
+    }
+}
+
+static void weighted_sums(const Sums *sums, const float *source, float *target, int n_vectors) {
+#define FORM(name, ...) case name: sum_taps(sums, source, target, n_vectors, __VA_ARGS__); break
+    switch (sums->form) {
+        FORM(PLAIN, 1, 0, 1, 0, 0);
+        FORM(EVEN, 2, 0, 1, 0, 0);
+        FORM(ODD, 2, 0, 0, 1, 0);
+        FORM(EVEN_SUM, 4, 0, 6, 0, 0);
+        FORM(EVEN_DIFFERENCE, 4, 0, 0, 6, 0);
+        FORM(ODD_SUM, 4, 1, 6, 0, 0);
+        FORM(ODD_DIFFERENCE, 4, 1, 0, 6, 0);
+        FORM(ACROSS, 2, 0, 1, 0, 1);
+        FORM(ACROSS_1_1, 2, 0, 1, 1, 1);
+        FORM(ACROSS_3_3, 2, 0, 3, 3, 1);
+    case RUN:
+        sum_runs(source + sums->offsets[0], sums->n_taps, target + sums->outputs[0], n_vectors);
     }
 }
 

@@ -1,6 +1,6 @@
 /* The vector kernels, as a table of functions for each instruction set.
  *
- * Each kernel is written once, in filtering.h and matching.h, on the vector type of simd.h.
+ * Each kernel is written once, in a file that variant.h lists, on the vector type of simd.h.
  * Kernels work in whole register blocks, so they may read and write up to OVERRUN vectors past
  * the count that they are given. Callers leave that much room.
  */
@@ -18,42 +18,54 @@ enum { GROUP = 16, OVERRUN = 12, MAX_LANES = 16 };
 
 /* How a tap combines the values a, b, c, d at its offsets, and how many sums it feeds. */
 typedef enum {
-    PLAIN,          /* a                              1 sum  */
-    PLAIN_4,        /* a                              4 sums */
-    EVEN,           /* a + b                          1 sum  */
-    ODD,            /* a - b                          1 sum  */
-    BUTTERFLY,      /* a + b, a - b                   1 + 1  */
-    BUTTERFLY_3_3,  /*                                3 + 3  */
-    EVEN_FOLD_6,    /* (a + b) + (c + d)              6      */
-    EVEN_FOLD_4_2,  /* (a + b) +- (c + d)             4 + 2  */
-    ODD_FOLD_6,     /* (a - b) + (c - d)              6      */
-    ODD_FOLD_4_2    /* (a - b) +- (c - d)             4 + 2  */
+    PLAIN,          /* a                    1 sum */
+    EVEN,           /* a + b                1 */
+    ODD,            /* a - b                1 */
+    EVEN_SUM,       /* (a + b) + (c + d)    6 */
+    EVEN_DIFFERENCE,/* (a + b) - (c + d)    6 */
+    ODD_SUM,        /* (a - b) + (c - d)    6 */
+    ODD_DIFFERENCE, /* (a - b) - (c - d)    6 */
+    ACROSS,         /* a + b                1;      these three read source vectors `step` apart */
+    ACROSS_1_1,     /* a + b, a - b         1 + 1 */
+    ACROSS_3_3,     /* a + b, a - b         3 + 3 */
+    RUN             /* the plain sum of n_taps (7 or more) consecutive vectors, from one offset */
 } Form;
 
-/* Weighted sums of shifted copies of an array. Offsets count floats. */
+/* Weighted sums of shifted copies of an array. Offsets count floats, except that the four of a
+ * four-term tap count vectors, in 16 bits each: these loops have only one load to spare. */
 typedef struct {
     int form, n_taps, accumulate;
-    ptrdiff_t step;          /* between source vectors; only PLAIN and the folds ignore it */
+    ptrdiff_t step;
     const int32_t *offsets;  /* [tap][term] */
     const float *weights;    /* [tap][sum] */
     const int32_t *outputs;  /* [sum] */
 } Sums;
 
-/* The positions that may still hold the best match for one of a group of prototypes. */
+/* Slots (prototypes, in the search) that are still in question, with a bound for each lane. */
 typedef struct {
     int count;
     int32_t *slots;
     float *bounds;  /* [count][GROUP] */
 } Candidates;
 
-/* Dot products of positions with a group of prototypes, four dimensions (a quad) at a time. */
+/* Dot products of slots with a group, four dimensions (a quad) at a time. */
 typedef struct {
     int n_quads, slot_size;
     const float *features;   /* quad q of slot s is at features + offsets[q] + slot_size s */
-    const int32_t *offsets;
+    const int32_t *offsets;  /* NULL if quads follow each other */
     const float *weights;    /* [quad][4][GROUP] */
-    const float *gains;      /* if set, multiplies the bounds that a slot brings along */
+    const float *starts;     /* [slot], or NULL for zeros */
 } Products;
+
+/* Sixteen windows of C1, which are compared as gain window + shift, and their places. */
+typedef struct {
+    float gain[GROUP], shift[GROUP], y[GROUP], x[GROUP];
+    float energy[GROUP], rounding[GROUP]; /* as compared; and what its rounding error scales with */
+    float rest[GROUP];                    /* the energy that is not yet projected */
+    int n_rows, size;                     /* rows of all orientations; columns */
+    const float *cells;                   /* [row][column][4], rows `row_step` apart */
+    ptrdiff_t row_step;
+} Tile;
 
 typedef struct {
     const char *name;
@@ -64,13 +76,16 @@ typedef struct {
     void (*divide_contrast)(float *detail, const float *variance, float floor, int n_vectors);
     void (*window_max)(const float *source, ptrdiff_t source_step, int n_taps, ptrdiff_t tap_step,
                        float *target, ptrdiff_t target_step, int n_vectors);
-    void (*interleave)(const float *planes, ptrdiff_t plane_step, float *quads, int n_vectors);
-    void (*deduct)(float *planes, ptrdiff_t plane_step, int n_planes, const float *gains,
-                   float *energy, float *norm, int n_vectors);
+    void (*interleave)(const float *rows, ptrdiff_t row_step, float *out, int n_vectors);
+    void (*moments)(const float *values, ptrdiff_t step, int count, const float *inner,
+                    float weight, float *means, float *spreads, int n_vectors);
+    void (*project)(Tile *, const float *source, const int32_t *offsets, const float *weights,
+                    int count, float *out);
+    void (*sieve)(const Products *, const float *bases, int n_slots, Candidates *);
     void (*advance)(const Products *, const Candidates *from, const float *limits, Candidates *to);
-    int (*review)(Candidates *, const float *limits, float *lowest, float *where);
-    float (*distance)(const float *window, ptrdiff_t row_step, int n_rows, int row_length,
-                      float gain, float shift, const float *prototype);
+    void (*lowest_bounds)(const Candidates *, float *lowest, float *where);
+    void (*measure)(const Tile *, const float *prototypes, const float *best,
+                    const Candidates *from, Candidates *to);
     void (*pair_costs)(const float *cells, ptrdiff_t plane_step, int n_orientations,
                        const float *penalty, float *pairs, int n_vectors);
     void (*min_sums)(const float *top, const float *bottom, int n_pairs, float *lowest,

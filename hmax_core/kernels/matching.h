@@ -1,64 +1,112 @@
-/* Kernels for S2 and C2. The GROUP prototypes of a group lie across WIDE vectors. */
+/* Kernels that bound and measure the distances of learned S2 units. A group is GROUP values across WIDE
+ * vectors: in the search, a tile of 4 x 4 positions, with lane = 4 column + row. */
 #include <float.h>
 
 #define WIDE (GROUP / LANES)
 
-/* Four planes become one array of quads. */
-static void interleave(const float *planes, ptrdiff_t plane_step, float *quads, int n_vectors) {
-    for (; n_vectors > 0; n_vectors--, planes += LANES, quads += 4 * LANES) {
-        vec a = load(planes), b = load(planes + plane_step);
-        vec c = load(planes + 2 * plane_step), d = load(planes + 3 * plane_step);
-        store(quads, zip_low(zip_low(a, c), zip_low(b, d)));
-        store(quads + LANES, zip_high(zip_low(a, c), zip_low(b, d)));
-        store(quads + 2 * LANES, zip_low(zip_high(a, c), zip_high(b, d)));
-        store(quads + 3 * LANES, zip_high(zip_high(a, c), zip_high(b, d)));
+/* Four rows become one array of [column][row]. */
+static void interleave(const float *rows, ptrdiff_t row_step, float *out, int n_vectors) {
+    for (; n_vectors > 0; n_vectors--, rows += LANES, out += 4 * LANES) {
+        vec a = load(rows), b = load(rows + row_step);
+        vec c = load(rows + 2 * row_step), d = load(rows + 3 * row_step);
+        store(out, zip_low(zip_low(a, c), zip_low(b, d)));
+        store(out + LANES, zip_high(zip_low(a, c), zip_low(b, d)));
+        store(out + 2 * LANES, zip_low(zip_high(a, c), zip_high(b, d)));
+        store(out + 3 * LANES, zip_high(zip_high(a, c), zip_high(b, d)));
     }
 }
 
-/* Scale the planes by `gains`, take their squares off `energy`, and give the root of the rest. */
-static void deduct(float *planes, ptrdiff_t plane_step, int n_planes, const float *gains,
-                   float *energy, float *norm, int n_vectors) {
+/* The mean of every `step`th vector, and the sum of squares about it, plus that of `inner`, whose
+ * values each stand for `weight` cells. Applied twice, it gives the moments of whole windows. */
+static void moments(const float *values, ptrdiff_t step, int count, const float *inner,
+                    float weight, float *means, float *spreads, int n_vectors) {
     for (int i = 0; i < n_vectors * LANES; i += LANES) {
-        vec gain = load(gains + i), squares = splat(0);
-        for (int k = 0; k < n_planes; k++) {
-            vec value = multiply(load(planes + k * plane_step + i), gain);
-            store(planes + k * plane_step + i, value);
-            squares = multiply_add(value, value, squares);
+        vec mean = splat(0), spread = splat(0), within = splat(0);
+        for (int k = 0; k < count; k++) mean = add(mean, load(values + i + k * step));
+        mean = multiply(mean, splat(1.0f / count));
+        for (int k = 0; k < count; k++) {
+            vec gap = subtract(load(values + i + k * step), mean);
+            spread = multiply_add(gap, gap, spread);
+            if (inner) within = add(within, load(inner + i + k * step));
         }
-        vec rest = maximum(subtract(load(energy + i), squares), splat(0));
-        store(energy + i, rest);
-        store(norm + i, root(rest));
+        store(means + i, mean);
+        store(spreads + i, multiply_add(spread, splat(weight), within));
     }
 }
 
-/* Append a candidate, without a branch, if any of its bounds is below its limit. */
-INLINE unsigned append(Candidates *list, int32_t slot, const vec *bounds, const float *limits) {
-    unsigned below = 0;
-    EACH(w, WIDE) {
-        store(list->bounds + (ptrdiff_t)list->count * GROUP + w * LANES, bounds[w]);
-        below |= less(bounds[w], load(limits + w * LANES)) << (w * LANES);
+/* `count` coefficients of a tile, each a horizontal sum from source + offsets[k] with weights
+ * [k / 8][size][k % 8], and then the norm of what is left of the tile's energy. */
+static void project(Tile *tile, const float *source, const int32_t *offsets, const float *weights,
+                    int count, float *out) {
+    const int size = tile->size;
+    for (int w = 0; w < GROUP; w += LANES) {
+        const vec gain = load(tile->gain + w);
+        const float *weight = weights;
+        vec rest = load(tile->rest + w);
+        for (int first = 0; first < count; first += 8) {
+            vec result[8], squares = splat(0);
+            const float *from[8];
+            EACH(k, 8) from[k] = source + offsets[first + k] + w, result[k] = splat(0);
+            for (ptrdiff_t u = 0; u < 4 * size; u += 4, weight += 8)
+                EACH(k, 8) result[k] = multiply_add(load(from[k] + u), splat(weight[k]), result[k]);
+            EACH(k, 8) {
+                result[k] = multiply(result[k], gain);
+                store(out + (first + k) * GROUP + w, result[k]);
+                squares = multiply_add(result[k], result[k], squares);
+            }
+            rest = subtract(rest, squares);
+        }
+        store(tile->rest + w, rest);
+        store(out + count * GROUP + w, root(maximum(rest, splat(0))));
     }
-    list->slots[list->count] = slot;
-    list->count += below != 0;
-    return below;
 }
 
-enum { DEEP = WIDE == 1 ? 8 : ACCUMULATORS / WIDE };
+/* List the slots for which, in some lane of the group, starts[slot] + bases[lane] + the product is
+ * negative. Features are planes here, `slot_size` apart, and slots lie across the vectors, so that
+ * one comparison decides many. */
+static void sieve(const Products *shared, const float *bases, int n_slots, Candidates *kept) {
+    enum { RUNS = 3, PART = ACCUMULATORS / RUNS };
+    const Products products = *shared;
+    int32_t *slots = kept->slots;
+    for (int first = 0; first < n_slots; first += RUNS * LANES) {
+        uint64_t below = 0;
+        for (int part = 0; part < GROUP; part += PART) {
+            vec result[RUNS][PART];
+            EACH(j, PART) EACH(r, RUNS) result[r][j] = splat(bases[part + j]);
+            const float *weights = products.weights + part, *plane = products.features + first;
+            for (int k = 4 * products.n_quads; k > 0; k--) {
+                EACH(j, PART) EACH(r, RUNS) result[r][j] =
+                    multiply_add(load(plane + r * LANES), splat(weights[j]), result[r][j]);
+                weights += GROUP, plane += products.slot_size;
+            }
+            EACH(r, RUNS) {
+                EACH(j, PART - 1) result[r][0] = minimum(result[r][0], result[r][j + 1]);
+                vec lowest = add(result[r][0], load(products.starts + first + r * LANES));
+                below |= (uint64_t)less(lowest, splat(0)) << r * LANES;
+            }
+        }
+        if (n_slots - first < RUNS * LANES) below &= ((uint64_t)1 << (n_slots - first)) - 1;
+        EACH(r, RUNS) slots = list_lanes(slots, first + r * LANES, below >> r * LANES);
+    }
+    kept->count = (int)(slots - kept->slots);
+}
 
-INLINE void advance_block(const Products *products, const int32_t *slots, const float *bounds,
-                          int n_slots, const float *limits, Candidates *kept) {
+enum { DEEP = WIDE == 1 ? 8 : ACCUMULATORS / WIDE, BATCH = 48 };
+
+/* The new bounds of DEEP candidates, and a bit for each that has one below its limit. */
+INLINE uint64_t advance_block(const Products *products, const int32_t *slots, const float *bounds,
+                              const float *limits, float *out) {
     vec result[DEEP][WIDE];
     const float *features[DEEP];
-    EACH(m, DEEP) {
-        int own = m < n_slots ? m : 0;
-        features[m] = products->features + products->slot_size * (ptrdiff_t)slots[own];
-        EACH(w, WIDE) result[m][w] = bounds ? load(bounds + own * GROUP + w * LANES) : splat(0);
-        if (bounds && products->gains)
-            EACH(w, WIDE) result[m][w] = multiply(result[m][w], splat(products->gains[slots[own]]));
-    }
+    EACH(m, DEEP) features[m] = products->features + products->slot_size * (ptrdiff_t)slots[m];
+    if (bounds)
+        EACH(m, DEEP) EACH(w, WIDE) result[m][w] = load(bounds + m * GROUP + w * LANES);
+    else
+        EACH(m, DEEP) EACH(w, WIDE)
+            result[m][w] = splat(products->starts ? products->starts[slots[m]] : 0);
     const float *weights = products->weights;
-    for (int quad = 0; quad < products->n_quads; quad++, weights += 4 * GROUP) {
-        const ptrdiff_t at = products->offsets[quad];
+    for (ptrdiff_t quad = 0; quad < products->n_quads; quad++, weights += 4 * GROUP) {
+        const ptrdiff_t at = products->offsets ? products->offsets[quad] : 4 * quad;
         EACH(k, 4) {
             vec weight[WIDE];
             EACH(w, WIDE) weight[w] = load(weights + k * GROUP + w * LANES);
@@ -66,109 +114,119 @@ INLINE void advance_block(const Products *products, const int32_t *slots, const 
                 result[m][w] = multiply_add(splat(features[m][at + k]), weight[w], result[m][w]);
         }
     }
-    EACH(m, DEEP) if (m < n_slots) append(kept, slots[m], result[m], limits);
+    uint64_t bits = 0;
+    EACH(m, DEEP) {
+        unsigned below = 0;
+        EACH(w, WIDE) {
+            store(out + m * GROUP + w * LANES, result[m][w]);
+            below |= less(result[m][w], load(limits + w * LANES));
+        }
+        bits |= (uint64_t)(below != 0) << m;
+    }
+    return bits;
 }
 
-/* Add the products to the bounds of `from` (to zero if it has none), and keep in `to`, which may
- * be the same list, the candidates that remain below a limit. */
+/* Add the products to the bounds of `from` (or, if it has none, to the starts), and keep in `to`,
+ * which may be the same list, the candidates that remain below a limit. */
 static void advance(const Products *shared, const Candidates *from, const float *limits,
                     Candidates *to) {
     const Products products = *shared;
     const Candidates given = *from;
-    Candidates kept = {0, to->slots, to->bounds};
-    int i = 0;
-    if (given.bounds)
-        for (; i + DEEP <= given.count; i += DEEP)
-            advance_block(&products, given.slots + i, given.bounds + i * GROUP, DEEP, limits, &kept);
-    else
-        for (; i + DEEP <= given.count; i += DEEP)
-            advance_block(&products, given.slots + i, NULL, DEEP, limits, &kept);
-    if (i < given.count)
-        advance_block(&products, given.slots + i, given.bounds ? given.bounds + i * GROUP : NULL,
-                      given.count - i, limits, &kept);
-    to->count = kept.count;
-}
-
-INLINE int count_bits(unsigned bits) {
-    bits -= bits >> 1 & 0x5555;
-    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
-    bits = (bits + (bits >> 4)) & 0x0f0f;
-    return (bits + (bits >> 8)) & 31;
-}
-
-/* Drop the candidates that no prototype needs, find each prototype's lowest bound and the first
- * slot that has it, and return the number of (slot, prototype) pairs below their limits. */
-static int review(Candidates *list, const float *limits, float *lowest, float *where) {
-    const Candidates given = *list;
-    Candidates kept = {0, given.slots, given.bounds};
-    vec low[WIDE], low_slot[WIDE];
-    int n_pairs = 0;
-    EACH(w, WIDE) low[w] = splat(FLT_MAX), low_slot[w] = splat(0);
-    for (int i = 0; i < given.count; i++) {
-        vec bounds[WIDE];
-        EACH(w, WIDE) {
-            bounds[w] = load(given.bounds + (ptrdiff_t)i * GROUP + w * LANES);
-            low_slot[w] = pick_less(bounds[w], low[w], splat((float)given.slots[i]), low_slot[w]);
-            low[w] = minimum(low[w], bounds[w]);
+    int32_t *slots = to->slots;
+    float *bounds = to->bounds;
+    for (int first = 0; first < given.count; first += BATCH) {
+        const int count = given.count - first < BATCH ? given.count - first : BATCH;
+        vec fresh[BATCH][WIDE];
+        uint64_t bits = 0;
+        for (int i = 0; i < count; i += DEEP) {
+            const float *old = given.bounds ? given.bounds + (ptrdiff_t)(first + i) * GROUP : NULL;
+            const int32_t *own = given.slots + first + i;
+            int32_t padded[DEEP];
+            if (count - i < DEEP) {
+                EACH(m, DEEP) padded[m] = own[m < count - i ? m : 0];
+                own = padded;
+            }
+            bits |= advance_block(&products, own, old, limits, (float *)fresh[i]) << i;
         }
-        n_pairs += count_bits(append(&kept, given.slots[i], bounds, limits));
-    }
-    EACH(w, WIDE) store(lowest + w * LANES, low[w]), store(where + w * LANES, low_slot[w]);
-    list->count = kept.count;
-    return n_pairs;
-}
-
-/* The sum of (gain window - shift - prototype)^2, term by term, so that nothing cancels. */
-static float distance(const float *window, ptrdiff_t row_step, int n_rows, int row_length,
-                      float gain, float shift, const float *prototype) {
-    static const float lane[MAX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const int whole = (row_length - 1) / LANES * LANES;
-    const vec gains = splat(gain), shifts = splat(-shift), rest = splat((float)(row_length - whole));
-    vec body = splat(0), tail = splat(0);
-    for (; n_rows > 0; n_rows--, window += row_step, prototype += row_length) {
-        vec row = splat(0), gap;
-        for (int i = 0; i < whole; i += LANES) {
-            gap = subtract(multiply_add(load(window + i), gains, shifts), load(prototype + i));
-            row = multiply_add(gap, gap, row);
+        /* Stores whose addresses wait on comparisons would stall the loads behind them. */
+        for (bits &= ((uint64_t)1 << count) - 1; bits; bits &= bits - 1, bounds += GROUP) {
+            const int i = lowest_bit(bits);
+            EACH(w, WIDE) store(bounds + w * LANES, fresh[i][w]);
+            *slots++ = given.slots[first + i];
         }
-        body = add(body, row);
-        gap = subtract(multiply_add(load(window + whole), gains, shifts), load(prototype + whole));
-        tail = multiply_add(gap, gap, tail);
     }
-    return total(add(body, pick_less(load(lane), rest, tail, splat(0))));
+    to->count = (int)(slots - to->slots);
 }
 
-/* For standard HMAX: pairs[vector][a + n b] = (cell of a - 1)^2 + (cell of b, two columns on,
- * - 1)^2 + penalty. Each vector's pairs are padded to a multiple of 4. */
-static void pair_costs(const float *cells, ptrdiff_t plane_step, int n_orientations,
-                       const float *penalty, float *pairs, int n_vectors) {
-    const int n_pairs = (n_orientations * n_orientations + 3) / 4 * 4;
-    for (; n_vectors > 0; n_vectors--, cells += LANES, penalty += LANES, pairs += n_pairs * LANES)
-        for (int a = 0; a < n_orientations; a++) {
-            vec left = subtract(load(cells + a * plane_step), splat(1));
-            left = multiply_add(left, left, load(penalty));
-            for (int b = 0; b < n_orientations; b++) {
-                vec right = subtract(load(cells + b * plane_step + 2), splat(1));
-                store(pairs + (a + n_orientations * b) * LANES, multiply_add(right, right, left));
+/* Each lane's lowest bound, and the first candidate that has it. */
+static void lowest_bounds(const Candidates *list, float *lowest, float *where) {
+    for (int w = 0; w < GROUP; w += LANES) {
+        const float *bounds = list->bounds + w;
+        vec low = splat(FLT_MAX), low_at = splat(0), at = splat(0);
+        for (int i = list->count; i > 0; i--, bounds += GROUP, at = add(at, splat(1))) {
+            low_at = pick_less(load(bounds), low, at, low_at);
+            low = minimum(low, load(bounds));
+        }
+        store(lowest + w, low), store(where + w, low_at);
+    }
+}
+
+/* Add to `sums` the squared distances of a tile's windows from `depth` prototypes, summed term by
+ * term. Taking `across` columns at once keeps the multiplier busy when prototypes are few; each
+ * column has its own sum, so that the order of additions is the same. */
+INLINE void measure_block(const Tile *tile, const float *const *prototypes, const int depth,
+                          const int across, vec sums[][WIDE]) {
+    const ptrdiff_t size = tile->size, n_rows = tile->n_rows, row_step = tile->row_step;
+    for (ptrdiff_t first = 0; first < size; first += across) {
+        const float *cells = tile->cells + 4 * first;
+        vec columns[8][WIDE];
+        EACH(m, depth * across) EACH(w, WIDE) columns[m][w] = splat(0);
+        for (ptrdiff_t k = first; k < n_rows * size; k += size, cells += row_step)
+            EACH(c, across) EACH(w, WIDE) {
+                vec value = multiply_add(load(cells + 4 * c + w * LANES), load(tile->gain + w * LANES),
+                                         load(tile->shift + w * LANES));
+                EACH(m, depth) {
+                    vec gap = subtract(value, splat(prototypes[m][k + c]));
+                    columns[c * depth + m][w] = multiply_add(gap, gap, columns[c * depth + m][w]);
+                }
+            }
+        EACH(c, across) if (first + c < size) EACH(m, depth) EACH(w, WIDE)
+            sums[m][w] = add(sums[m][w], columns[c * depth + m][w]);
+    }
+}
+
+/* Measure the candidates, and keep, with their distances as bounds, those that beat their `best`.
+ * A row of `prototypes` is the values and then the place. `to` may be the same list as `from`. */
+static void measure(const Tile *tile, const float *prototypes, const float *best,
+                    const Candidates *from, Candidates *to) {
+    enum { DEPTH = 8 / WIDE };
+    const Candidates given = *from;
+    const ptrdiff_t length = tile->n_rows * tile->size;
+    int n_kept = 0;
+    for (int first = 0; first < given.count; first += DEPTH) {
+        const int count = given.count - first < DEPTH ? given.count - first : DEPTH;
+        const float *rows[DEPTH];
+        vec sums[DEPTH][WIDE];
+        EACH(m, DEPTH) {
+            rows[m] = prototypes + (length + 2) * given.slots[first + (m < count ? m : 0)];
+            EACH(w, WIDE) {
+                vec down = subtract(load(tile->y + w * LANES), splat(rows[m][length]));
+                vec across = subtract(load(tile->x + w * LANES), splat(rows[m][length + 1]));
+                sums[m][w] = multiply_add(down, down, multiply_add(across, across, splat(0)));
             }
         }
-}
-
-/* lowest[b][t] = min(lowest[b][t], top[vector][t] + bottom[vector][b]), lane by lane. */
-static void min_sums(const float *top, const float *bottom, int n_pairs, float *lowest,
-                     int n_vectors) {
-    enum { ROWS = REGISTERS / 8 };
-    const vec one = splat(1);
-    for (int b = 0; b < n_pairs; b += ROWS) for (int t = 0; t < n_pairs; t += 4) {
-        vec low[ROWS][4];
-        float *block = lowest + (b * n_pairs + t) * LANES;
-        EACH(r, ROWS) EACH(c, 4) low[r][c] = load(block + (r * n_pairs + c) * LANES);
-        for (int i = 0; i < n_vectors * n_pairs; i += n_pairs) EACH(r, ROWS) EACH(c, 4) {
-            /* Adding through the multiplier leaves the adder free for the minimum. */
-            vec sum = multiply_add(load(top + (i + t + c) * LANES), one,
-                                   load(bottom + (i + b + r) * LANES));
-            low[r][c] = minimum(low[r][c], sum);
+        if (count > DEPTH / 2)
+            measure_block(tile, rows, DEPTH, 1, sums);
+        else
+            measure_block(tile, rows, DEPTH / 2, 2, sums);
+        for (int m = 0; m < count; m++) {
+            const int32_t slot = given.slots[first + m];
+            unsigned below = 0;
+            EACH(w, WIDE) below |= less(sums[m][w], splat(best[slot]));
+            if (!below) continue;
+            EACH(w, WIDE) store(to->bounds + n_kept * GROUP + w * LANES, sums[m][w]);
+            to->slots[n_kept++] = slot;
         }
-        EACH(r, ROWS) EACH(c, 4) store(block + (r * n_pairs + c) * LANES, low[r][c]);
     }
+    to->count = n_kept;
 }

@@ -8,11 +8,21 @@
 #define UNROLLED
 #elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("unroll")
+#define UNROLLED _Pragma("clang loop unroll(full)")
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 24")
 #endif
+
+/* Hides where a pointer came from, so that the compiler addresses from it by constants instead of
+ * keeping a register for each. */
+INLINE const float *opaque(const float *pointer) {
+#ifdef __GNUC__
+    __asm__("" : "+r"(pointer));
+#endif
+    return pointer;
+}
+
 #define EACH(i, n) UNROLLED for (int i = 0; i < (n); i++)
 
 #if defined(USE_AVX512)
@@ -126,5 +136,29 @@ INLINE vec pick_less(vec a, vec b, vec x, vec y) { return vbslq_f32(vcltq_f32(a,
 #define maximum X86(max)
 #define root X86(sqrt)
 #endif
+
+INLINE int lowest_bit(uint64_t bits) {
+#ifdef __GNUC__
+    return __builtin_ctzll(bits);
+#else
+    unsigned long index;
+    _BitScanForward64(&index, bits);
+    return (int)index;
+#endif
+}
+
+/* Append first + lane for each lane whose bit is set. Returns the new end of the list. */
+INLINE int32_t *list_lanes(int32_t *list, int first, uint64_t bits) {
+    bits &= (1 << LANES) - 1;
+#ifdef USE_AVX512
+    __m512i lanes = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+    lanes = _mm512_add_epi32(lanes, _mm512_set1_epi32(first));
+    _mm512_storeu_si512(list, _mm512_maskz_compress_epi32((__mmask16)bits, lanes));
+    return list + _mm_popcnt_u32((unsigned)bits);
+#else
+    for (; bits; bits &= bits - 1) *list++ = first + lowest_bit(bits);
+    return list;
+#endif
+}
 
 #define ACCUMULATORS (REGISTERS * 3 / 4)

@@ -3,8 +3,11 @@
 
 #include "filtering.h"
 #include "matching.h"
+#include "pairs.h"
 
 const Kernels VARIANT = {
-    NAME, LANES, weighted_sums, rectify, divide_contrast, window_max,
-    interleave, deduct, advance, review, distance, pair_costs, min_sums,
+    NAME, LANES,
+    weighted_sums, rectify, divide_contrast, window_max,
+    interleave, moments, project, sieve, advance, lowest_bounds, measure,
+    pair_costs, min_sums,
 };
