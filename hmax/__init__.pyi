@@ -1,3 +1,5 @@
+from . import face_patches as face_patches
+from . import reference as reference
 from . import stimuli as stimuli
 from .files.images import read_image as read_image
 from .files.models import load as load
@@ -14,5 +16,16 @@ from .layers.runtime import kernel_info as kernel_info
 from .models.classifier import HMAXClassifier as HMAXClassifier
 from .models.learned import HMAX as HMAX
 from .models.standard import StandardHMAX as StandardHMAX
+from .workflows.features import Features as Features
+from .workflows.features import features as features
+from .workflows.features import write_features as write_features
+from .workflows.predictions import Predictions as Predictions
+from .workflows.predictions import predict as predict
+from .workflows.rdms import RDM as RDM
+from .workflows.rdms import rdm as rdm
+from .workflows.training import Training as Training
+from .workflows.training import learn as learn
+from .workflows.training import train as train
 
 __version__: str
+from .workflows import show as show

@@ -101,7 +101,9 @@ def _regions(preset: Preset, shape: tuple[int, int], size: int) -> np.ndarray:
     for band, (n_rows, n_cols, *_) in enumerate(lay_out(preset, shape)[0].tolist()):
         down = _cut(_starts(preset, n_rows, size), STRIP_ROWS)
         across = _cut(_starts(preset, n_cols, size), REGION_COLS)
-        records += [(band, top, left, rows, cols) for (top, rows), (left, cols) in product(down, across)]
+        records += [
+            (band, top, left, rows, cols) for (top, rows), (left, cols) in product(down, across)
+        ]
     return np.array(records, REGION)[np.argsort((np.arange(len(records)) * 0.618034 + 0.5) % 1)]
 
 
