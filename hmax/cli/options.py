@@ -129,9 +129,7 @@ rdm = combine(
 )
 
 model = combine(
-    click.option(
-        "--model", "-m", metavar="FILE", help="A model from `hmax learn` or `hmax train`."
-    ),
+    click.option("--model", "-m", metavar="FILE", help="A model from `hmax learn`."),
     click.option(
         "--prototypes",
         metavar="WHICH",

@@ -62,8 +62,8 @@ def features(
         Image files, folders (searched to any depth, in natural order), .npy, .npz or .mat stacks,
         or 2-D arrays.
     model : estimator or path, optional
-        An `HMAX`, a `StandardHMAX`, a trained `HMAXClassifier`, or a file that holds one. The
-        default is ``HMAX(prototypes="natural")``.
+        An `HMAX`, a `StandardHMAX`, or a file that holds one. The default is
+        ``HMAX(prototypes="natural")``.
     layer : {"c2", "c1"}
         C1 needs images of one size.
     n_threads : int, optional

@@ -76,7 +76,7 @@ def predict(
     classifier = open_model(model)
     if not is_classifier(classifier):
         name = model if isinstance(model, str | os.PathLike) else "model"
-        raise ValueError(f"{name} is a {type(classifier).__name__}; get a classifier from `train`")
+        raise ValueError(f"{name} is not a classifier; make one with `hmax train` (hmax.train)")
     check_is_fitted(classifier)
     job = Extraction(images, classifier, "scores", n_threads, options)
     scores = job.gather(scheduler, progress)

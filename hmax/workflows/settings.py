@@ -39,15 +39,12 @@ def open_model(model: Any) -> Any:
 def open_hierarchy(model: Any) -> Any:
     """Like `open_model`, for what has layers: by default, the stock dictionary."""
     model = HMAX(prototypes="natural") if model is None else open_model(model)
-    hierarchy = copy.copy(getattr(model, "features_", model))  # a classifier's own layers
-    if not isinstance(hierarchy, Hierarchy):
+    if not isinstance(model, Hierarchy):
         raise ValueError(
-            f"model is a {type(model).__name__}, which has no C1 and C2 of its own; "
-            "give an HMAX or a StandardHMAX"
+            f"the model's class, {type(model).__name__}, has no single C1 and C2; give an HMAX, "
+            "such as `hmax learn` makes, or a StandardHMAX"
         )
-    if hasattr(model, "preparation_"):
-        hierarchy.preparation_ = model.preparation_
-    return hierarchy
+    return model
 
 
 def with_prototypes_read(model: HMAX) -> HMAX:

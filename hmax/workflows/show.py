@@ -18,7 +18,7 @@ from hmax.plots.rdm import plot_rdm
 from hmax.workflows.batches import naming_images
 from hmax.workflows.extraction import Extraction
 from hmax.workflows.rdms import RDM
-from hmax.workflows.settings import open_hierarchy, open_images, with_prototypes_read
+from hmax.workflows.settings import open_hierarchy, open_images, open_model, with_prototypes_read
 
 MAX_UNITS = 200
 _MATCHES_SHOWN = 4
@@ -52,11 +52,12 @@ def prototypes(model: Any = None, *, units: Sequence[int] | None = None) -> Figu
     Parameters
     ----------
     model
-        As for `hmax.features`.
+        As for `hmax.features`, or a trained `HMAXClassifier`.
     units : sequence of int, optional
         Their columns in C2. The default is 32, evenly spaced.
     """
-    model = _with_prototypes(model)
+    model = None if model is None else open_model(model)
+    model = _with_prototypes(getattr(model, "features_", model))
     _, chosen, titles = _choose(model, units, 32)
     return plot_prototypes(chosen, titles, _angles(model))
 

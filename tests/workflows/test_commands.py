@@ -57,6 +57,7 @@ def test_a_learned_dictionary_serves_as_a_model_or_a_patch_file(run):
 def test_train_then_predict(run, tmp_path):
     assert "down: 6 of 6 correct" in run("train classes -n 8 --patch-size 3 --folds 2 -o m.hmax")
     assert "classes: across, down" in run("info m.hmax")
+    run("show prototypes -m m.hmax -o prototypes.svg")
     printed = run("predict m.hmax classes")
     assert all(row["name"].startswith(row["label"]) for row in csv.DictReader(printed.splitlines()))
     assert len(printed.splitlines()) == 13

@@ -68,7 +68,7 @@ def test_unusable_labels_are_explained(folder, gratings, tmp_path):
 def test_an_image_that_is_too_small_is_named(folder):
     Image.new("L", (3, 3)).save(folder / "down/tiny.png")
     with pytest.raises(ValueError, match=r"down/tiny.png .*too small"):
-        train(folder, model=SMALL)
+        learn(folder)
 
 
 def test_a_saved_model_remembers_how_its_images_were_resized_but_not_its_threads(folder, tmp_path):
@@ -92,3 +92,5 @@ def test_predictions_are_the_classifier_s_own(gratings, model):
     assert '"=a"' not in found.to_csv()
     with pytest.raises(ValueError, match="classifier"):
         predict(model, gratings)
+    with pytest.raises(ValueError, match="give an HMAX"):
+        features(gratings, model=classifier)
