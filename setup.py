@@ -25,9 +25,12 @@ def files(pattern):
 
 class BuildCore(build_ext):
     def build_extensions(self):
-        msvc = self.compiler.compiler_type == "msvc"
+        if self.compiler.compiler_type == "msvc":
+            flags = []  # setuptools optimises fully there
+        else:
+            flags = ["-fno-wrapv", *(["-O1"] if self.debug else ["-O3", "-g0"])]
         for extension in self.extensions:
-            extension.extra_compile_args = ["/O2"] if msvc else ["-O3", "-g0", "-fno-wrapv"]
+            extension.extra_compile_args = list(flags)
             if extension.name == "hmax_core.tasks" and self.has_openmp():
                 extension.extra_compile_args.append("-fopenmp")
                 extension.extra_link_args.append("-fopenmp")
