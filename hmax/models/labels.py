@@ -1,0 +1,31 @@
+"""Class labels, as every classifier here takes and gives them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+
+from hmax.models.base import check_labels
+
+
+def encode_labels(y: Any, n_images: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each image's index among them."""
+    labels = check_labels(y, n_images)
+    if any(label is None or label != label for label in labels.tolist()):
+        raise ValueError("y holds None or NaN; label every image, or leave those images out")
+    check_classification_targets(labels)
+    classes, indices = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"y has one class, {classes.tolist()[0]!r}; give images of two or more")
+    return classes, indices
+
+
+def predicted_labels(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    return classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+
+def evenly_by_class(labels: np.ndarray, count: int, rng: np.random.RandomState) -> np.ndarray:
+    """At least `count` indices, as many of each class, repeating only what a class lacks."""
+    n_classes = labels.max() + 1
+    members = (rng.permutation(np.flatnonzero(labels == label)) for label in range(n_classes))
+    return np.concatenate([np.resize(own, -(-count // n_classes)) for own in members])
