@@ -1,0 +1,3 @@
+import numpy as np
+
+def equalise(windows: np.ndarray, lows: np.ndarray, spans: np.ndarray) -> None: ...
