@@ -1,0 +1,55 @@
+"""ROC areas, with bootstrap intervals that are paired between systems."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Roc:
+    """The scores that one system gave to one set of faces, and to the non-faces."""
+
+    faces: np.ndarray
+    nonfaces: np.ndarray
+
+    @property
+    def area(self) -> float:
+        return self._area(np.ones(len(self.faces)), np.ones(len(self.nonfaces)))
+
+    @property
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """False-alarm rates and hit rates."""
+        scores = np.r_[self.faces, self.nonfaces]
+        false_alarms, hits, _ = roc_curve(np.arange(len(scores)) < len(self.faces), scores)
+        return false_alarms, hits
+
+    @cached_property
+    def resampled_areas(self) -> np.ndarray:
+        """The seed is fixed, so every system meets the same resamples of the images."""
+        rng = np.random.default_rng(0)
+        sizes = len(self.faces), len(self.nonfaces)
+        return np.array([
+            self._area(*(np.bincount(rng.integers(n, size=n), minlength=n) for n in sizes))
+            for _ in range(_RESAMPLES)
+        ])  # fmt: skip
+
+    def _area(self, face_counts: np.ndarray, nonface_counts: np.ndarray) -> float:
+        """The chance that a face outscores a non-face, with ties as half."""
+        order, first, last = self._ranking
+        below = np.r_[0, nonface_counts[order].cumsum()]
+        return float(face_counts @ (below[first] + below[last]) / (2 * len(first) * len(order)))
+
+    @cached_property
+    def _ranking(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        order = self.nonfaces.argsort()
+        ranked = self.nonfaces[order]
+        return order, ranked.searchsorted(self.faces), ranked.searchsorted(self.faces, "right")
+
+
+def interval(resampled: np.ndarray) -> list[float]:
+    """The middle 95%."""
+    return np.percentile(resampled, [2.5, 97.5]).tolist()

@@ -1,0 +1,105 @@
+"""Print the validation tables of docs/classifier.md and docs/reproduce-faces.md.
+
+HMAX_DATA=FOLDER python scripts/ablation.py {classifier,learned,baselines}
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from sklearn.base import clone
+from validation import validation_data
+
+import hmax
+from hmax.baselines import HOGWindowSVM, PixelWindowSVM
+from hmax.experiments.faces._data import FaceData
+from hmax.experiments.faces._paper import PRESET, PaperSystems, Rocs
+from hmax.experiments.faces._run import train_and_test
+from hmax.layers.runtime import count_threads
+from hmax.models.augmentation import AUGMENTATIONS
+
+FOLDER = Path(os.environ["HMAX_DATA"])
+Task = tuple[
+    np.ndarray, np.ndarray, np.ndarray, np.ndarray
+]  # Training images and labels, and test.
+
+
+def classifier(data: FaceData) -> None:
+    preset = hmax.get_preset("contrast")
+    variants = {
+        "defaults": {},
+        "no contrast normalisation": {"preset": preset.replace(contrast_window=0)},
+        "no square root": {"preset": preset.replace(sqrt=False)},
+        "one band": {"preset": preset.replace(bands=preset.bands[1:2])},
+        "no whitening": {"whitening": 0},
+        "no whitening, Euclidean matching": {"matching": "euclidean"},
+        "no locality": {"locality": 0},
+        "no parts": {"n_parts": 0},
+        "no copies": {"augment": ()},
+    } | {f"no {kind}": {"augment": set(AUGMENTATIONS) - {kind}} for kind in AUGMENTATIONS}
+    tasks = orl(), shapes()
+    for name, settings in variants.items():
+        model = hmax.HMAXClassifier(random_state=0, **settings)
+        accuracies = [clone(model).fit(*task[:2]).score(*task[2:]) for task in tasks]
+        print_row(name, train_and_test(model, data), *accuracies)
+
+
+def learned(data: FaceData) -> None:
+    paper = PaperSystems(data, count_threads(None))
+    print_row("chosen", paper.learned(paper.model()))
+    for band in range(3):
+        model = paper.model(preset=PRESET, patch_band=band)
+        print_row(f"all bands searched, patches from band {band}", paper.learned(model))
+    print_row("alpha = the mean", paper.learned(paper.model(), sharpness=1))
+    print_row("Gaussian kernel", paper.learned(paper.model(), kernel="rbf"))
+    paper = PaperSystems(data, count_threads(None), PRESET.replace(border="mirror"))
+    print_row("mirrored border", paper.learned(paper.model()))
+
+
+def baselines(data: FaceData) -> None:
+    for model in PixelWindowSVM(), HOGWindowSVM():
+        variants = [
+            {},
+            {"n_scales": 3 if model.n_scales == 5 else 5},
+            {"object_size": 0.5},
+            {"object_size": 0.6},
+            {"C": 3 * model.C},
+            {"mining_rounds": 0},
+            {"augment": () if model.augment else AUGMENTATIONS[1:]},
+        ]
+        for settings in variants:
+            variant = clone(model).set_params(**settings)
+            print_row(f"`{variant}`", train_and_test(variant.set_params(random_state=0), data))
+
+
+def orl() -> Task:
+    """Forty people, from three photographs of each."""
+    archive = np.load(FOLDER / "orl.npz")
+    images, people, seen = archive["images"], archive["subject"], np.arange(400) % 10 < 3
+    return images[seen], people[seen], images[~seen], people[~seen]
+
+
+def shapes() -> Task:
+    """Small triangles, squares and discs, anywhere and at any angle, from twenty of each."""
+    rng, labels = np.random.default_rng(0), np.arange(360) % 3
+    images = rng.normal(0, 10, (len(labels), 128, 128))
+    for image, label in zip(images, labels, strict=True):
+        picture = Image.new("L", (128, 128), 60)
+        circle = *rng.uniform(20, 108, 2), rng.uniform(10, 18)
+        ImageDraw.Draw(picture).regular_polygon(circle, (3, 4, 30)[label], rng.uniform(0, 360), 180)
+        image += np.asarray(picture)
+    return images[:60], labels[:60], images[60:], labels[60:]
+
+
+def print_row(name: str, rocs: Rocs, *others: float) -> None:
+    areas = [rocs[name].area for name in ("cluttered", "difficult", "photos")]
+    print("|", name, *(f"| {value:.3f}" for value in [*areas, *others]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (classifier, learned, baselines)}
+    if len(sys.argv) != 2 or sys.argv[1] not in tables:
+        sys.exit(__doc__)
+    tables[sys.argv[1]](validation_data(FOLDER))
