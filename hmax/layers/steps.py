@@ -59,7 +59,8 @@ class _Writer:
         folded = [size // 2 for (_, size), f in zip(sizes, factors, strict=True) if not f.separable]
         # Folds come first, so that their offsets are small enough to be packed.
         for u in range(max(folded, default=-1) + 1):
-            taps, names = [[(PIXELS, u), (PIXELS, -u)]], [("fold", u, 0), ("fold", u, 1)]
+            taps: list[list[Term]] = [[(PIXELS, u), (PIXELS, -u)]]
+            names = [("fold", u, 0), ("fold", u, 1)]
             self.add(Step("across_1_1", taps, [[1, 1]], names, halo=max(folded)))
         for index, found in enumerate(factors):
             for number, component in enumerate(found.components):
