@@ -48,7 +48,7 @@ class BuildCore(build_ext):
             )
             try:
                 built = self.compiler.compile([str(probe)], folder, extra_postargs=["-fopenmp"])
-                self.compiler.link_executable(built, "probe", folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_shared_object(built, "p.so", folder, extra_postargs=["-fopenmp"])
             except CCompilerError:
                 return False
         return True
