@@ -84,7 +84,7 @@ scheduler = click.option("--scheduler", metavar="ADDRESS", help="Compute on this
 preset = click.option(
     "--preset",
     metavar="NAME",
-    help="S1 and C1: gabor, serre2002, riesenhuber1999 or serre2007.",
+    help="S1 and C1: gabor, serre2002, riesenhuber1999, serre2007 or contrast.",
 )
 
 dictionary = combine(

@@ -40,7 +40,7 @@ def test_a_loaded_model_gives_the_same_features(tmp_path, model):
     "labels", [[0, 1], [True, False], ["é", "b", "c"], np.array(["a", "b"], object)]
 )
 def test_a_loaded_classifier_keeps_its_labels(tmp_path, labels):
-    model = hmax.HMAXClassifier(**SMALL).fit(IMAGES, np.resize(labels, 6))
+    model = hmax.HMAXClassifier(**SMALL, n_parts=4, image_size=48).fit(IMAGES, np.resize(labels, 6))
     again = reloaded(model, tmp_path)
     np.testing.assert_array_equal(again.predict(IMAGES), model.predict(IMAGES), strict=True)
     np.testing.assert_array_equal(again.decision_function(IMAGES), model.decision_function(IMAGES))

@@ -54,6 +54,18 @@ def test_a_learned_dictionary_serves_as_a_model_or_a_patch_file(run):
         np.testing.assert_allclose(responses["features"], expected, rtol=1e-5)
 
 
+def test_a_patch_file_gives_the_numbers_of_pytorch_hmax(run, golden, tmp_path):
+    theirs, sizes = golden["serre2007"], (2, 4, 5, 8, 12, 16)
+    hmax.write_patches([theirs[f"patches/{size}"] for size in sizes], "patches.mat")
+    (tmp_path / "stimuli").mkdir()
+    for name, image in golden["images"].items():
+        Image.fromarray(image).save(f"stimuli/{name}.png")
+    run("features stimuli --prototypes patches.mat --preset serre2007 --distance -o f.npz")
+    with np.load("f.npz") as ours:
+        expected = [theirs[f"distance/{name[:-4]}"].ravel() for name in ours["names"]]
+        np.testing.assert_allclose(ours["features"] ** 2, np.square(expected), atol=1e-4)
+
+
 def test_train_then_predict(run, tmp_path):
     assert "down: 6 of 6 correct" in run("train classes -n 8 --patch-size 3 --folds 2 -o m.hmax")
     assert "classes: across, down" in run("info m.hmax")

@@ -103,6 +103,7 @@ def test_too_much_for_memory_is_refused(gratings, monkeypatch):
         features(gratings, layer="c1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".h5", ".npz", ".mat"])
 def test_writing_holds_only_a_few_rows_at_a_time(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(arrays, "BLOCK_NUMBERS", 2**16)

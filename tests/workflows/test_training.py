@@ -7,7 +7,7 @@ from hmax.workflows.features import features
 from hmax.workflows.predictions import predict
 from hmax.workflows.training import learn, train
 
-SMALL = hmax.HMAXClassifier(n_prototypes=8, patch_size=3, patches_per_image=10, random_state=0)
+SMALL = hmax.HMAXClassifier(n_prototypes=8, patch_size=3, n_parts=8, image_size=64, random_state=0)
 LABELS = ["across"] * 6 + ["down"] * 6
 
 
