@@ -42,6 +42,9 @@ cdef extern from "kernels/kernels.h" nogil:
         void (*rectify)(const Sums*, float*, int32_t, const float*, float, int) noexcept nogil
         void (*divide_contrast)(float*, const float*, float, int) noexcept nogil
         void (*window_max)(const float*, Size, int, Size, float*, Size, int) noexcept nogil
+        void (*fourier)(float*, float*, Size, int, const float*) noexcept nogil
+        void (*filter_spectrum)(const Sums*, const float*, float*, int, const int32_t*) noexcept nogil
+        bint (*any_below)(const float*, int, int, float) noexcept nogil
         void (*interleave)(const float*, Size, float*, int) noexcept nogil
         void (*moments)(const float*, Size, int, const float*, float, float*, float*, int) noexcept nogil
         void (*project)(Tile*, const float*, const int32_t*, const float*, int, float*) noexcept nogil

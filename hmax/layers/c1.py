@@ -7,8 +7,9 @@ from hmax_core.c1 import C1Task
 
 from hmax.layers.grid import lay_out
 from hmax.layers.presets import Band, Preset
-from hmax.layers.program import assemble
+from hmax.layers.program import program_for
 from hmax.layers.runtime import current_variant, run
+from hmax.layers.spectral import DARKEST
 
 # Local contrast below this share of the image's root mean square is not amplified.
 CONTRAST_FLOOR = 0.04
@@ -49,11 +50,21 @@ def compute_c1(preset: Preset, images: np.ndarray, n_threads: int) -> C1Stack:
     """`images` is a finite, C-contiguous (n, rows, cols) array of uint8, float32 or float64."""
     variant, shape = current_variant(), (images.shape[1], images.shape[2])
     grids, n_cells = lay_out(preset, shape)
-    cells = np.zeros((len(images), n_cells + _SPARE_CELLS), np.float32)
-    gains = _gains(images)
-    floors = _contrast_floors(images, gains) if preset.contrast_window else gains
-    program = assemble(preset, variant.lanes)
-    run(C1Task(variant, program, grids, images, gains, floors, cells), n_threads)
+    program = program_for(preset, variant.lanes, shape[0])
+    one_tile = shape[0] <= program.tile_shape[0] and shape[1] <= program.tile_shape[1]
+    cells = (np.empty if one_tile else np.zeros)((len(images), n_cells + _SPARE_CELLS), np.float32)
+    gains = peaks = floors = np.ones(len(images))
+    if images.dtype != np.uint8 or program.n_spectral:
+        peaks = np.maximum(images.max(axis=(1, 2)), -images.min(axis=(1, 2)).astype(float))
+    if images.dtype != np.uint8:
+        # Powers of two that bring each peak near 2^50: S1 is unchanged, and squares fit float32.
+        exponents = np.minimum(50 - np.frexp(peaks)[1], np.finfo(images.dtype).maxexp - 1)
+        gains = np.ldexp(1.0, exponents)
+    least_energies = (peaks * gains * DARKEST) ** 2
+    if preset.contrast_window:
+        # Normalised pixels lie around 2, so no window is dark.
+        floors, least_energies = _contrast_floors(images, gains), np.zeros(len(images))
+    run(C1Task(variant, program, grids, images, gains, floors, least_energies, cells), n_threads)
     if preset.sqrt:
         np.sqrt(cells, out=cells)
     return C1Stack(preset, shape, grids, cells)
@@ -66,14 +77,6 @@ def compute_s1(preset: Preset, image: np.ndarray, n_threads: int) -> list[np.nda
         for band in preset.bands
     )
     return [np.concatenate(compute_c1(each, image[None], n_threads).bands) for each in unpooled]
-
-
-def _gains(images: np.ndarray) -> np.ndarray:
-    """Powers of two that bring each peak near 2^50: S1 is unchanged, and squares fit float32."""
-    if images.dtype == np.uint8:
-        return np.ones(len(images))
-    peaks = np.maximum(images.max(axis=(1, 2)), -images.min(axis=(1, 2)))
-    return np.ldexp(1.0, np.minimum(50 - np.frexp(peaks)[1], np.finfo(images.dtype).maxexp - 1))
 
 
 def _contrast_floors(images: np.ndarray, gains: np.ndarray) -> np.ndarray:

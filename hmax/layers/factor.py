@@ -2,8 +2,9 @@
 
 A filter is the sum of four parts, each even or odd down the rows and along the columns, and a part
 is known from one quadrant. Parts of different orientations are often multiples or mixtures of each
-other (the bank is steerable), so only independent ones become components. Each is then either a
-short sum of separable terms, or is folded once more about the diagonal and applied directly.
+other (the bank is steerable), so only independent ones become components. Each is then a short
+sum of separable terms, or is folded once more about the diagonal and applied directly, or goes
+through a Fourier transform.
 All of this is found numerically, so it serves users' own filters too.
 """
 
@@ -28,13 +29,14 @@ class Component:
 
 @dataclass(frozen=True)
 class Factors:
-    separable: bool
-    components: list[Component]
-    box_mixing: np.ndarray  # how much of the plain sum over the square each orientation holds
+    separable: bool  # whether that is cheaper than applying the folded components
+    whole: list[Component]
+    folded: list[Component]
+    corner: np.ndarray  # the constant that `folded` leaves out of each orientation
 
 
 def factor(filters: np.ndarray) -> Factors:
-    """The cheaper of the two ways to apply an (orientation, n, n) array."""
+    """`filters` is an (orientation, n, n) array."""
     whole = _components(filters, about_diagonal=False)
     # A masked filter is constant in its corners. Without that constant, the corners need no taps.
     corner = filters[:, [0, 0, -1, -1], [0, -1, 0, -1]].mean(axis=1)
@@ -44,9 +46,7 @@ def factor(filters: np.ndarray) -> Factors:
     radius = filters.shape[-1] // 2
     separable_cost = sum(len(separable_terms(part)) for part in whole) * 3 * (radius + 1)
     direct_cost = sum(np.count_nonzero(np.tril(part.quadrant)) for part in folded) * 2
-    if separable_cost <= direct_cost:
-        return Factors(True, whole, np.zeros_like(corner))
-    return Factors(False, folded, corner)
+    return Factors(separable_cost <= direct_cost, whole, folded, corner)
 
 
 def separable_terms(component: Component) -> list[tuple[np.ndarray, np.ndarray]]:

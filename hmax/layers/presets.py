@@ -117,7 +117,12 @@ PRESETS = {
         GaussianFilters(order=2, resampled=True), _GAUSSIAN_BANDS, "zero", "corner"
     ),
     "serre2007": Preset(GaborFilters(), _GABOR_BANDS, "blank", "closed", overhang=True),
-    "contrast": Preset(GaussianFilters(order=1), (Band((7,), 8),), contrast_window=5, sqrt=True),
+    "contrast": Preset(
+        GaussianFilters(order=1),
+        (Band((7,), 6), Band((7,), 8), Band((9,), 10)),
+        contrast_window=5,
+        sqrt=True,
+    ),
 }
 
 

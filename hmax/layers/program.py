@@ -7,8 +7,10 @@ from functools import lru_cache
 import numpy as np
 from hmax_core.c1 import FORMS
 
+from hmax.layers.factor import Factors, factor
 from hmax.layers.presets import Preset
-from hmax.layers.steps import PIXELS, SQUARES, Step, write_steps
+from hmax.layers.spectral import Transform, choose_length, plan_transform
+from hmax.layers.steps import PIXELS, SQUARES, Step, choose_method, write_steps
 from hmax_core.dispatch import OVERRUN_VECTORS
 
 TILE_SHAPE = (128, 128)
@@ -30,55 +32,82 @@ class Program:
     negative_slope: float
     contrast_window: int
     tile_shape: tuple[int, int]
+    radius: int  # of the largest filter
+    n_spectral: int  # steps, before those that do without the transform
+    transform: Transform | None
     margin: int  # pixels read around a tile
     pixel_step: int  # floats from one row of a tile to the next
     column_margin: int  # spare rows above and below a column
     columns_size: int
 
 
+def program_for(preset: Preset, lanes: int, n_rows: int) -> Program:
+    factors, has_spectral = _factor_all(preset)
+    length = choose_length(n_rows, max(factors) // 2) if has_spectral else 0
+    return _assemble(preset, lanes, length)
+
+
 @lru_cache(maxsize=32)
-def assemble(preset: Preset, lanes: int) -> Program:
-    steps = write_steps(preset)
-    radius = max(band.sizes[-1] for band in preset.bands) // 2
+def _factor_all(preset: Preset) -> tuple[dict[int, Factors], bool]:
+    """The factors of each size, and whether any would gain from a Fourier transform."""
+    factors = {size: factor(preset.filters(size)) for band in preset.bands for size in band.sizes}
+    return factors, any(choose_method(*pair, length=1) == "spectral" for pair in factors.items())
+
+
+@lru_cache(maxsize=32)
+def _assemble(preset: Preset, lanes: int, length: int) -> Program:
+    factors = _factor_all(preset)[0]
+    radius = max(factors) // 2
+    transform = plan_transform(length, radius) if length else None
+    spectral, direct = (
+        write_steps(preset, factors, length) if length else [],
+        write_steps(preset, factors, 0),
+    )
+    tile_shape = (2 * transform.half, TILE_SHAPE[1]) if transform else TILE_SHAPE
     margin = radius + 2 * (preset.contrast_window // 2)
-    column_margin = max(radius, *(band.pooling for band in preset.bands))
+    column_margin = max(radius * (1 + bool(length)), *(band.pooling for band in preset.bands))
     # Odd lengths, in cache lines, spread rows and columns over the sets of the cache.
     pixel_step = 16 * (-(-(TILE_SHAPE[1] + 2 * margin) // 16) | 1)
-    column_rows = TILE_SHAPE[0] + 2 * column_margin + 2 * OVERRUN_VECTORS
+    column_rows = tile_shape[0] + 2 * column_margin + 2 * OVERRUN_VECTORS
     column_size = 16 * (-(-column_rows * lanes // 16) | 1)
-    slots = _allocate(steps)
 
-    def offset(name: Hashable, shift: int = 0) -> int:
+    def offset(slots: dict[Hashable, int], name: Hashable, shift: int = 0) -> int:
         if name in SOURCES:
             return shift
         return slots[name] * column_size + (column_margin + shift) * lanes
 
-    records = []
+    records, weights, n_weights, n_columns = [], [], 0, 0
     offsets: list[int] = []
-    weights: list[float] = []
-    for step in steps:
-        operand = offset(step.energy) if step.energy else step.band
-        head = FORMS[step.form], SOURCES.get(step.taps[0][0][0], 0), len(step.taps)
-        inputs = [offset(*term) for tap in step.taps for term in tap]
-        if len(step.taps[0]) == 4:
-            inputs = (np.array(inputs) // lanes).astype(np.uint16).view(np.int32).tolist()
-        starts = len(offsets), len(weights), len(offsets) + len(inputs)
-        records.append((*head, *starts, step.accumulate, step.halo, step.inset, operand))
-        offsets += inputs + [offset(name) for name in step.outputs]
-        weights += np.ravel(step.weights).tolist()
+    for steps in filter(None, (spectral, direct)):
+        slots = _allocate(steps)
+        n_columns = max(n_columns, max(slots.values()) + 1)
+        for step in steps:
+            operand = offset(slots, step.energy) if step.energy else step.band
+            head = FORMS[step.form], SOURCES.get(step.taps[0][0][0], 0), len(step.taps)
+            inputs = [offset(slots, *term) for tap in step.taps for term in tap]
+            if len(step.taps[0]) == 4:
+                inputs = (np.array(inputs) // lanes).astype(np.uint16).view(np.int32).tolist()
+            starts = len(offsets), n_weights, len(offsets) + len(inputs)
+            records.append((*head, *starts, step.accumulate, step.halo, step.inset, operand))
+            offsets += inputs + [offset(slots, name) for name in step.outputs]
+            weights.append(np.ravel(step.weights))
+            n_weights += len(weights[-1])
     return Program(
         steps=np.array(records, STEP),
         offsets=np.array(offsets, np.int32),
-        weights=np.array(weights, np.float32),
+        weights=np.concatenate(weights, dtype=np.float32),
         n_orientations=preset.n_orientations,
         mirror=preset.border == "mirror",
         negative_slope=-1.0 if preset.rectification == "full" else 0.0,
         contrast_window=preset.contrast_window,
-        tile_shape=TILE_SHAPE,
+        tile_shape=tile_shape,
+        radius=radius,
+        n_spectral=len(spectral),
+        transform=transform,
         margin=margin,
         pixel_step=pixel_step,
         column_margin=column_margin,
-        columns_size=(max(slots.values()) + 1) * column_size,
+        columns_size=n_columns * column_size,
     )
 
 

@@ -85,7 +85,7 @@ def _spans(n_coefficients: int, n_places: int) -> list[tuple[int, int]]:
 
 
 def _in_lines(rows: np.ndarray, spare: int = 0) -> np.ndarray:
-    """A float32 copy whose rows are an odd number of whole cache lines, to spread over the cache."""
+    """A float32 copy whose rows are an odd number of cache lines, to spread over the cache."""
     padded = aligned_zeros((len(rows), 16 * (-(-(rows.shape[1] + spare) // 16) | 1)))
     padded[:, : rows.shape[1]] = rows
     return padded
@@ -101,17 +101,3 @@ def _orientation_basis(count: int) -> np.ndarray:
     phases = 2 * np.pi * np.outer(np.arange(count), np.arange(count)) / count
     rows = np.where(np.arange(count)[:, None] <= count // 2, np.cos(phases), np.sin(phases))
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-
-def pack_groups(rows: np.ndarray) -> np.ndarray:
-    """(prototype, dimension) weights as the kernels read them: (group, quad, 4 * GROUP_SIZE).
-
-    Missing prototypes and dimensions are zero.
-    """
-    count, width = rows.shape
-    n_groups, n_quads = -(-count // GROUP_SIZE), -(-width // 4)
-    packed = aligned_zeros((n_groups, 4 * n_quads, GROUP_SIZE))
-    for lane in range(GROUP_SIZE):
-        members = rows[lane::GROUP_SIZE]
-        packed[: len(members), :width, lane] = members
-    return packed.reshape(n_groups, n_quads, -1)

@@ -10,8 +10,9 @@ from itertools import compress
 
 import numpy as np
 
-from hmax.layers.factor import Component, factor, separable_terms
+from hmax.layers.factor import Component, Factors, separable_terms
 from hmax.layers.presets import Preset
+from hmax.layers.spectral import LEAST_RADIUS, plan_transform, spectrum
 
 PIXELS, SQUARES = "pixels", "squares"
 UNUSED = "unused"
@@ -52,28 +53,36 @@ class _Writer:
     queues: dict[tuple[int, ...], list[_Pending]] = field(default_factory=dict)
     box_radii: dict[str, int] = field(default_factory=dict)
 
-    def write(self) -> list[Step]:
+    def write(self, factors: dict[int, Factors], length: int) -> list[Step]:
         sizes = [(b, size) for b, band in enumerate(self.preset.bands) for size in band.sizes]
-        factors = [factor(self.preset.filters(size)) for _, size in sizes]
-        self.reach = max(size for _, size in sizes) // 2
-        folded = [size // 2 for (_, size), f in zip(sizes, factors, strict=True) if not f.separable]
-        # Folds come first, so that their offsets are small enough to be packed.
-        for u in range(max(folded, default=-1) + 1):
+        methods = {size: choose_method(size, found, length) for size, found in factors.items()}
+        self.reach = max(factors) // 2
+        if spectral := [size for size in factors if methods[size] == "spectral"]:
+            energy = self.box(SQUARES, min(spectral) // 2)
+            self.add(
+                Step("guard", [[(energy, 0)]], energy=energy, inset=self.inset(min(spectral) // 2))
+            )
+        # Folds come early, so that their offsets are small enough to be packed.
+        folded = max((size // 2 for size in factors if methods[size] == "direct"), default=-1)
+        for u in range(folded + 1):
             taps: list[list[Term]] = [[(PIXELS, u), (PIXELS, -u)]]
             names = [("fold", u, 0), ("fold", u, 1)]
-            self.add(Step("across_1_1", taps, [[1, 1]], names, halo=max(folded)))
-        for index, found in enumerate(factors):
-            for number, component in enumerate(found.components):
-                self.enqueue((index, number), component, found.separable)
+            self.add(Step("across_1_1", taps, [[1, 1]], names, halo=folded))
 
-        for index, ((band, size), found) in enumerate(zip(sizes, factors, strict=True)):
-            make = self.separable if found.separable else self.direct
+        def components(index: int, size: int) -> dict[tuple[int, int], Component]:
+            found = factors[size].folded if methods[size] == "direct" else factors[size].whole
+            return {(index, number): component for number, component in enumerate(found)}
+
+        for index, (_, size) in enumerate(sizes):
+            for name, component in components(index, size).items():
+                self.enqueue(name, component, methods[size], length)
+        for index, (band, size) in enumerate(sizes):
+            make = getattr(self, methods[size])
             mixture = {
-                make((index, number), component): component.mixing
-                for number, component in enumerate(found.components)
+                make(name, part): part.mixing for name, part in components(index, size).items()
             }
-            if found.box_mixing.any():
-                mixture[self.box(PIXELS, size // 2)] = found.box_mixing
+            if methods[size] == "direct" and factors[size].corner.any():
+                mixture[self.box(PIXELS, size // 2)] = factors[size].corner
             self.rectify(band, size, mixture)
             if size == self.preset.bands[band].sizes[-1]:
                 taps = [[(("s1", o), 0)] for o in range(self.preset.n_orientations)]
@@ -88,9 +97,18 @@ class _Writer:
     def inset(self, radius: int) -> int:
         return radius if self.preset.border == "blank" else 0
 
-    def enqueue(self, name: tuple[int, int], component: Component, separable: bool) -> None:
+    def enqueue(
+        self, name: tuple[int, int], component: Component, method: str, length: int
+    ) -> None:
         radius = len(component.quadrant) - 1
-        if separable:
+        if method == "spectral":
+            queue = self.queues.setdefault((component.row_parity,) * 2, [])
+            queue.append(
+                _Pending(
+                    name, radius, spectrum(component, plan_transform(length, self.reach).order)
+                )
+            )
+        elif method == "separable":
             queue = self.queues.setdefault((component.col_parity,), [])
             for term, (_, horizontal) in enumerate(separable_terms(component)):
                 queue.append(_Pending((*name, term), radius, horizontal))
@@ -162,6 +180,21 @@ class _Writer:
         self.add_shared(form, columns, taps)
         return name
 
+    def spectral(self, name: tuple[int, int], component: Component) -> Hashable:
+        while name not in self.made:
+            columns = self.take(((0, 0), 6), ((1, 1), 2))
+            radii = [column.radius for column in columns if column]
+            length = len(next(filter(None, columns)).weights)
+            weights = np.zeros((length, max(radii) + 1, len(columns)))
+            for index, column in enumerate(columns):
+                if column:
+                    weights[:, : column.radius + 1, index] = column.weights
+            taps = [[(PIXELS, u)] for u in range(max(radii) + 1)]
+            names = [column.name if column else UNUSED for column in columns]
+            self.add(Step("spectral", taps, weights, names, inset=self.inset(min(radii))))
+        self.add(Step("fourier", [[(name, 0)]], inset=self.inset(len(component.quadrant) - 1)))
+        return name
+
     def box(self, source: str, radius: int) -> Hashable:
         """The sum over a square. Only additions, so black regions give exactly zero."""
         rows, total = ("rows", source), ("box", source)
@@ -195,5 +228,13 @@ class _Writer:
             )
 
 
-def write_steps(preset: Preset) -> list[Step]:
-    return _Writer(preset).write()
+def choose_method(size: int, factors: Factors, length: int) -> str:
+    if factors.separable:
+        return "separable"
+    point_symmetric = all(part.row_parity == part.col_parity for part in factors.whole)
+    return "spectral" if length and point_symmetric and size // 2 >= LEAST_RADIUS else "direct"
+
+
+def write_steps(preset: Preset, factors: dict[int, Factors], length: int) -> list[Step]:
+    """`length` is that of the Fourier transform, or 0 to do without."""
+    return _Writer(preset).write(factors, length)

@@ -16,7 +16,8 @@ def plot_demo(
 ) -> Figure:
     """Training faces, prototypes and their matches on test faces, beside the ROC curves."""
     figure = Figure(figsize=(11.5, 4.2), layout="constrained")
-    pictures, graph = map(figure.add_subfigure, figure.add_gridspec(1, 2, width_ratios=(1.8, 1)))
+    halves = figure.add_gridspec(1, 2, width_ratios=(1.8, 1))
+    pictures, graph = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     rows = pictures.subplots(3, len(prototypes))
     for column, training, prototype, test, (x0, y0, x1, y1) in zip(
         rows.T, examples["training faces"], prototypes, examples["test faces"], boxes, strict=True

@@ -8,8 +8,6 @@
 extern const Kernels hmax_avx2, hmax_avx512;
 
 #ifdef _MSC_VER
-#include <intrin.h>
-
 /* The CPU must have the instructions, and the system must save their registers. */
 static int supports(int leaf7_bit, unsigned saved_state) {
     enum { FMA_AND_OSXSAVE = 1 << 12 | 1 << 27 };

@@ -76,6 +76,10 @@ typedef struct {
     void (*divide_contrast)(float *detail, const float *variance, float floor, int n_vectors);
     void (*window_max)(const float *source, ptrdiff_t source_step, int n_taps, ptrdiff_t tap_step,
                        float *target, ptrdiff_t target_step, int n_vectors);
+    void (*fourier)(float *re, float *im, ptrdiff_t step, int length, const float *twiddles);
+    void (*filter_spectrum)(const Sums *, const float *spectrum, float *target, int length,
+                            const int32_t *order);
+    int (*any_below)(const float *column, int n_vectors, int n_lanes, float limit);
     void (*interleave)(const float *rows, ptrdiff_t row_step, float *out, int n_vectors);
     void (*moments)(const float *values, ptrdiff_t step, int count, const float *inner,
                     float weight, float *means, float *spreads, int n_vectors);

@@ -3,6 +3,10 @@
  * REGISTERS sizes the register blocks. `zip_low` and `zip_high` interleave the first and second
  * halves of two vectors. `less` gives one bit a lane. `pick_less(a, b, x, y)` is a < b ? x : y.
  */
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
 #if defined(_MSC_VER) && !defined(__clang__)
 #define INLINE static __forceinline
 #define UNROLLED
@@ -21,6 +25,12 @@ INLINE const float *opaque(const float *pointer) {
     __asm__("" : "+r"(pointer));
 #endif
     return pointer;
+}
+
+INLINE void prefetch(const float *pointer) {
+#ifdef __GNUC__
+    __builtin_prefetch(pointer);
+#endif
 }
 
 #define EACH(i, n) UNROLLED for (int i = 0; i < (n); i++)

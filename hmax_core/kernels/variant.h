@@ -2,12 +2,14 @@
 #include "simd.h"
 
 #include "filtering.h"
+#include "spectral.h"
 #include "matching.h"
 #include "pairs.h"
 
 const Kernels VARIANT = {
     NAME, LANES,
     weighted_sums, rectify, divide_contrast, window_max,
+    fourier, filter_spectrum, any_below,
     interleave, moments, project, sieve, advance, lowest_bounds, measure,
     pair_costs, min_sums,
 };

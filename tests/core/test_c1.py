@@ -1,5 +1,7 @@
 """S1 and C1 on every kernel variant: against the reference, and against what they mean."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -12,13 +14,13 @@ from hmax import reference
 pytestmark = pytest.mark.usefixtures("variant")
 
 seeds = st.integers(0, 2**32 - 1)
-sides = st.one_of(st.integers(1, 40), st.sampled_from([127, 128, 129, 150]))
+sides = st.one_of(st.integers(1, 40), st.sampled_from([70, 127, 128, 129, 150]))
 small_shapes = st.tuples(st.integers(1, 70), st.integers(1, 70))
 
 
 @st.composite
 def presets(draw):
-    sizes = st.lists(st.sampled_from([3, 5, 7, 9, 13]), min_size=1, max_size=3)
+    sizes = st.lists(st.sampled_from([3, 5, 7, 9, 15, 21]), min_size=1, max_size=3)
     bands = draw(st.lists(st.builds(hmax.Band, sizes, st.integers(1, 21)), min_size=1, max_size=3))
     angles = draw(st.sampled_from([(0, 45, 90, 135), (10,), (0, 30, 60, 90, 120, 150)]))
     rng = np.random.default_rng(draw(seeds))
@@ -80,7 +82,7 @@ def test_named_presets_agree_with_the_reference(name, shape):
 
 
 def test_the_largest_filters_and_pooling_agree_with_the_reference():
-    image = np.random.default_rng(0).random((20, 150))
+    image = np.random.default_rng(0).random((100, 20))
     bands = [hmax.Band((127,), 128), hmax.Band((3,), 1)]
     preset = hmax.Preset(hmax.GaborFilters((20, 90)), bands, contrast_window=63)
     assert_bands_close(c1(image, preset), reference.c1(image, preset))
@@ -114,10 +116,20 @@ def test_a_gain_changes_nothing(dtype, gain, preset):
     assert_bands_close(c1((image * gain).astype(dtype), preset), c1(image, preset), power=2)
 
 
-def test_a_dim_region_is_as_accurate_as_a_bright_one():
-    image = np.random.default_rng(0).random((60, 120))
-    image[:, 50:] *= 1e-20
-    assert_bands_close(c1(image), reference.c1(image, hmax.get_preset("gabor")))
+@cache
+def darkened(rows, darkness):
+    image = np.random.default_rng(0).uniform(0.8, 1, (rows, 20))
+    image[rows // 3 : rows // 3 + 40, 5:] *= darkness
+    preset = hmax.Preset(hmax.GaborFilters(), [hmax.Band((15,), 2), hmax.Band((37,), 2)])
+    return image, preset, reference.c1(image, preset)
+
+
+# These heights take every length of Fourier transform, and several tiles of one.
+@pytest.mark.parametrize("rows", [56, 128, 200, 256, 450])
+@pytest.mark.parametrize("darkness", [0, 1e-20, 1e-4, 0.01])
+def test_a_dark_region_is_as_accurate_as_a_bright_one(rows, darkness):
+    image, preset, expected = darkened(rows, darkness)
+    assert_bands_close(c1(image, preset), expected)
 
 
 @pytest.mark.parametrize("preset", ["gabor", "serre2002", "riesenhuber1999", "serre2007"])
