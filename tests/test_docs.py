@@ -65,6 +65,7 @@ def test_the_commands_and_options_of_a_page_exist(page):
         command.make_parser(click.Context(command)).parse_args(words)
 
 
+@pytest.mark.skipif(not (ROOT / "hmax").is_dir(), reason="pages link into the source")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_of_a_page_lead_to_files(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
