@@ -1,3 +1,4 @@
+from . import baselines as baselines
 from . import face_patches as face_patches
 from . import reference as reference
 from . import stimuli as stimuli
@@ -15,6 +16,7 @@ from .layers.presets import get_preset as get_preset
 from .layers.runtime import kernel_info as kernel_info
 from .models.classifier import HMAXClassifier as HMAXClassifier
 from .models.learned import HMAX as HMAX
+from .models.selection import SelectPrototypes as SelectPrototypes
 from .models.standard import StandardHMAX as StandardHMAX
 from .workflows.features import Features as Features
 from .workflows.features import features as features

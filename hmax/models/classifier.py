@@ -26,6 +26,7 @@ _PATCHES_A_PROTOTYPE = 20
 _SOURCE_IMAGES = 400
 _BACKGROUND_PATCHES = 8000
 _COPIES = 1200
+_IMAGE_SIZES = 48, 1024
 
 
 class HMAXClassifier(ClassifierMixin, ImageEstimator):
@@ -116,7 +117,7 @@ class HMAXClassifier(ClassifierMixin, ImageEstimator):
         images = check_images(images)
         classes, labels = encode_labels(y, len(images))
         size = usual_size(images) if self.image_size is None else self.image_size
-        size = check_integer("image_size", size, 48, 1024)
+        size = check_integer("image_size", size, *_IMAGE_SIZES)
         images = resized_images(images, size, count_threads(self.n_threads))
         self._check_patches_fit(min((image.shape for image in images), key=min))
 
@@ -151,6 +152,15 @@ class HMAXClassifier(ClassifierMixin, ImageEstimator):
     def predict(self, images: Images) -> np.ndarray:
         """The class of each image."""
         return predicted_labels(self.decision_function(images), self.classes_)
+
+    def _check_state(self) -> None:
+        if not hasattr(self, "classes_"):
+            return
+        check_integer("image_size_", self.image_size_, *_IMAGE_SIZES)
+        width = sum(len(model.alpha_) for model in (self.features_, self.parts_) if model)
+        height = 1 if len(self.classes_) == 2 else len(self.classes_)
+        if (self.coef_.shape, self.intercept_.shape) != ((height, width), (height,)):
+            raise ValueError("its read-out does not fit its prototypes and classes")
 
     def _check_patches_fit(self, shape: tuple[int, int]) -> None:
         for size in np.ravel(self.patch_size).tolist():

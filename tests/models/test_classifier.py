@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -144,6 +145,14 @@ def test_each_option_has_an_effect(fitted, change):
     assert (model.decision_function(IMAGES) != fitted.decision_function(IMAGES)).all()
 
 
+def test_a_file_whose_read_out_does_not_fit_is_refused(fitted, tmp_path):
+    broken = copy.copy(fitted)
+    broken.coef_ = fitted.coef_[:, 1:]
+    hmax.save(broken, tmp_path / "m.hmax")
+    with pytest.raises(ValueError, match="read-out does not fit"):
+        hmax.load(tmp_path / "m.hmax")
+
+
 def test_grid_search():
     assert GridSearchCV(SMALL, {"C": [0.05, 1]}, cv=2).fit(IMAGES, TILTS).best_score_ == 1
 
@@ -182,7 +191,7 @@ def test_copies_differ_but_keep_left_and_right(kind):
     image = np.full((40, 60), 30, np.uint8)
     image[14:26, 20:27] = 255
     copies = altered_copies([image] * 20, [image * 0], [kind], np.random.RandomState(0))
-    assert len({copy.tobytes() for copy in copies}) > 15
+    assert len({each.tobytes() for each in copies}) > 15
     assert np.mean(copies, axis=0)[:, :30].max() > 2 * np.mean(copies, axis=0)[:, 32:].max()
 
 
