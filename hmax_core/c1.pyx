@@ -143,12 +143,15 @@ cdef class C1Task(TileTask):
         cdef const Step* step
         cdef float* pooled = work.pooled + x
         cdef Span live
+        cdef bint inside
         for index in range(steps.start, steps.stop):
             step = &self.steps[index]
             # A step with an inset is wanted only that far inside the frame (one more at the start).
             before = step.inset + (step.inset > 0)
-            live = Span(max(0, before - tile.top), min(tile.rows, self.rows - step.inset - tile.top))
-            if not before - lanes < tile.left + x < self.cols - step.inset or live.stop <= live.start:
+            live.start = max(0, before - tile.top)
+            live.stop = min(tile.rows, self.rows - step.inset - tile.top)
+            inside = before - lanes < tile.left + x < self.cols - step.inset
+            if not inside or live.stop <= live.start:
                 live = Span(0, 0)
             if step.form == POOL:
                 pooled = self.pool_down(work, step, live, pooled)

@@ -1,4 +1,4 @@
-"""Points against centres, for k-means, with the S2 kernels: a group of points plays the prototypes."""
+"""Points against centres, for k-means. A group of points takes the place of a tile."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
@@ -34,10 +34,10 @@ cdef class CentresTask(Task):
         cdef Py_ssize_t depth = self.points.shape[1], first = item * GROUP
         cdef Py_ssize_t n_lanes = min(GROUP, self.points.shape[0] - first)
         cdef float* bounds = weights + GROUP * width
-        cdef int32_t* offsets = <int32_t*>bounds + GROUP * n_centres
-        cdef Candidates everywhere = Candidates(n_centres, offsets + width // 4, NULL)
+        cdef Candidates everywhere = Candidates(n_centres, <int32_t*>bounds + GROUP * n_centres, NULL)
         cdef Candidates values = Candidates(0, everywhere.slots, bounds)
-        cdef Products products = Products(width // 4, width, &self.centres[0, 0], offsets, weights, NULL)
+        cdef const float* centres = &self.centres[0, 0]
+        cdef Products products = Products(width // 4, width, centres, NULL, weights, NULL)
         cdef float limits[GROUP]
         cdef float lowest[GROUP]
         cdef float where[GROUP]
@@ -49,11 +49,10 @@ cdef class CentresTask(Task):
                 weights[i * GROUP + lane] = -2 * self.points[first + lane, i]
         for lane in range(GROUP):
             weights[depth * GROUP + lane], limits[lane] = 1, INFINITY
-        for i in range(width // 4):
-            offsets[i] = 4 * i
         for i in range(n_centres):
             everywhere.slots[i] = i
         self.kernels.advance(&products, &everywhere, limits, &values)
         self.kernels.lowest_bounds(&values, lowest, where)
         for lane in range(n_lanes):
-            self.lowest[first + lane], self.labels[first + lane] = lowest[lane], <int32_t>where[lane]
+            self.lowest[first + lane] = lowest[lane]
+            self.labels[first + lane] = <int32_t>where[lane]

@@ -43,15 +43,25 @@ cdef extern from "kernels/kernels.h" nogil:
         void (*divide_contrast)(float*, const float*, float, int) noexcept nogil
         void (*window_max)(const float*, Size, int, Size, float*, Size, int) noexcept nogil
         void (*fourier)(float*, float*, Size, int, const float*) noexcept nogil
-        void (*filter_spectrum)(const Sums*, const float*, float*, int, const int32_t*) noexcept nogil
+        void (*filter_spectrum)(
+            const Sums*, const float*, float*, int, const int32_t*
+        ) noexcept nogil
         bint (*any_below)(const float*, int, int, float) noexcept nogil
         void (*interleave)(const float*, Size, float*, int) noexcept nogil
-        void (*moments)(const float*, Size, int, const float*, float, float*, float*, int) noexcept nogil
-        void (*project)(Tile*, const float*, const int32_t*, const float*, int, float*) noexcept nogil
+        void (*moments)(
+            const float*, Size, int, const float*, float, float*, float*, int
+        ) noexcept nogil
+        void (*project)(
+            Tile*, const float*, const int32_t*, const float*, int, float*
+        ) noexcept nogil
         void (*sieve)(const Products*, const float*, int, Candidates*) noexcept nogil
-        void (*advance)(const Products*, const Candidates*, const float*, Candidates*) noexcept nogil
+        void (*advance)(
+            const Products*, const Candidates*, const float*, Candidates*
+        ) noexcept nogil
         void (*lowest_bounds)(const Candidates*, float*, float*) noexcept nogil
-        void (*measure)(const Tile*, const float*, const float*, const Candidates*, Candidates*) noexcept nogil
+        void (*measure)(
+            const Tile*, const float*, const float*, const Candidates*, Candidates*
+        ) noexcept nogil
         void (*pair_costs)(const float*, Size, int, const float*, float*, int) noexcept nogil
         void (*min_sums)(const float*, const float*, int, float*, int) noexcept nogil
 

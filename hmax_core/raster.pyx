@@ -45,7 +45,8 @@ def add_normals(const double[:, ::1] points, const int[:, ::1] triangles, double
 
 
 def rasterize(
-    const double[:, ::1] points, const int[:, ::1] triangles, double[:, ::1] depth, int[:, ::1] owner
+    const double[:, ::1] points, const int[:, ::1] triangles,
+    double[:, ::1] depth, int[:, ::1] owner,
 ):
     """Keep in `depth` the nearest z of each pixel, and in `owner` the triangle that has it.
 

@@ -15,7 +15,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from hmax_core.dispatch cimport (
-    GROUP, MAX_LANES, OVERRUN, Candidates, Products, Tile, Variant, ceil_div, round_up, weighted_sum,
+    GROUP, MAX_LANES, Candidates, Products, Tile, Variant, ceil_div, round_up, weighted_sum,
 )
 from hmax_core.s2 cimport MAX_PATCH_SIZE, SIDE, Strip, StripTask
 
@@ -23,7 +23,9 @@ from hmax_core.s2 cimport MAX_PATCH_SIZE, SIDE, Strip, StripTask
 cdef enum:
     MAX_COEFFICIENTS = 1024
     MAX_WIDTH = 128  # features in a stage
-    CANDIDATE_COST = 4  # beside its features, in multiply-adds of a tile
+    # Costs, in multiply-adds of a tile.
+    CANDIDATE_COST = 4
+    PROJECTION_COST = 3
 
 # Bounds are lowered by this share of |x|^2 + |u|^2, which exceeds their rounding error.
 SLACK = 2.0 ** -14
@@ -41,8 +43,9 @@ cdef struct Search:
     int first  # prototype; the lists count from it
     int n_verticals  # of the strip that are ready
     float* best
-    float* starts  # |u|^2 less the best distance: a bound matters while its sum with this is negative
+    float* starts  # |u|^2 less the best distance, so that only negative bounds matter
     float* features  # [feature][lane], of the current stage
+    float carry[GROUP]  # the last feature: at first |x|^2, then the previous r_x, to take it back
     float* mixed  # planes of orientation patterns, and one more as scratch
     float* verticals
 
@@ -114,63 +117,70 @@ cdef class SearchTask(StripTask):
 
     cdef const Candidates* screen(self, Search* search, int col) noexcept nogil:
         """The prototypes that the bounds cannot rule out."""
-        cdef Candidates* alive = &search.strip.alive
         cdef const Candidates* kept = &search.strip.everyone
-        cdef Candidates fresh
-        cdef Tile* tile = &search.tile
         cdef Py_ssize_t total = kept.count, length = self.prototypes.shape[1], spent = 0
-        cdef int index, lane, n_places
-        cdef const Stage* stage
-        cdef Products products
-        cdef float ceiling[GROUP]
-        cdef float carry[GROUP]
-        cdef float place, rounding
-        for lane in range(GROUP):
-            place = tile.y[lane] * tile.y[lane] + tile.x[lane] * tile.x[lane]
-            rounding = slack * tile.rounding[lane]
-            ceiling[lane] = tile.energy[lane] + rounding
-            carry[lane] = tile.energy[lane] - rounding + (1 - slack) * place
-
+        cdef int index, width
         for index in range(self.stages.shape[0]):
-            stage = &self.stages[index]
             # Stages may cost what they have saved, plus an eighth of measuring everyone.
-            spent += kept.count * (stage.width + CANDIDATE_COST) + 3 * stage.width * self.size
-            if index and spent > (total * 9 // 8 - kept.count) * length:
+            width = self.stages[index].width
+            spent += kept.count * (width + CANDIDATE_COST) + PROJECTION_COST * width * self.size
+            if kept.count == 0 or index and spent > (total * 9 // 8 - kept.count) * length:
                 break
-            if stage.n_verticals > search.n_verticals:
-                self.sum_down(search, stage.n_verticals)
-            # The first stage starts afresh, as the sieve keeps no bounds.
-            n_places = 2 if self.row_scale and index < 2 else 0
-            if index < 2:
-                memcpy(tile.rest, ceiling, sizeof(ceiling))
-                memcpy(search.features, tile.y, sizeof(tile.y))
-                memcpy(search.features + GROUP, tile.x, sizeof(tile.x))
-            self.kernels.project(
-                tile, search.verticals + SIDE * col, &self.sources[stage.first_coefficient],
-                &self.horizontal_weights[stage.first_coefficient * self.size],
-                stage.n_coefficients, search.features + n_places * GROUP,
-            )
+            self.project(search, index, col)
             if index == 0:
-                products = Products(
-                    stage.width // 4, self.sieve_planes.shape[1], &self.sieve_planes[0, search.first],
-                    NULL, search.features, search.starts,
-                )
-                self.kernels.sieve(&products, carry, total, alive)
+                self.sieve(search)
             else:
-                # The last feature is at first the energy; later the previous norm, to take it back.
-                memcpy(search.features + (stage.width - 1) * GROUP, carry, sizeof(carry))
-                memcpy(carry, search.features + (stage.width - 2) * GROUP, sizeof(carry))
-                products = Products(
-                    stage.width // 4, self.stage_features.shape[1],
-                    &self.stage_features[search.first, stage.first_feature],
-                    NULL, search.features, search.starts,
-                )
-                fresh = Candidates(alive.count, alive.slots, NULL)
-                self.kernels.advance(&products, &fresh if index == 1 else alive, ZEROS, alive)
-            kept = alive
-            if kept.count == 0:
-                break
+                self.advance(search, index)
+            kept = &search.strip.alive
         return kept
+
+    cdef void project(self, Search* search, int index, int col) noexcept nogil:
+        """The tile's features in a stage: its place, coefficients, and the norm they leave out."""
+        cdef const Stage* stage = &self.stages[index]
+        cdef Tile* tile = &search.tile
+        cdef float* features = search.features
+        cdef float place, rounding
+        cdef int lane
+        if stage.n_verticals > search.n_verticals:
+            self.sum_down(search, stage.n_verticals)
+        if index < 2:  # the sieve keeps no bounds, so the stage after it starts afresh too
+            for lane in range(GROUP):
+                place = tile.y[lane] * tile.y[lane] + tile.x[lane] * tile.x[lane]
+                rounding = slack * tile.rounding[lane]
+                tile.rest[lane] = tile.energy[lane] + rounding
+                search.carry[lane] = tile.energy[lane] - rounding + (1 - slack) * place
+            if self.row_scale:
+                memcpy(features, tile.y, sizeof(tile.y))
+                memcpy(features + GROUP, tile.x, sizeof(tile.x))
+                features += 2 * GROUP
+        self.kernels.project(
+            tile, search.verticals + SIDE * col, &self.sources[stage.first_coefficient],
+            &self.horizontal_weights[stage.first_coefficient * self.size],
+            stage.n_coefficients, features,
+        )
+
+    cdef void sieve(self, Search* search) noexcept nogil:
+        cdef Strip* strip = &search.strip
+        cdef Products products = Products(
+            self.stages[0].width // 4, self.sieve_planes.shape[1],
+            &self.sieve_planes[0, search.first], NULL, search.features, search.starts,
+        )
+        self.kernels.sieve(&products, search.carry, strip.everyone.count, &strip.alive)
+
+    cdef void advance(self, Search* search, int index) noexcept nogil:
+        cdef const Stage* stage = &self.stages[index]
+        cdef Candidates given = search.strip.alive
+        cdef float* last = search.features + (stage.width - 1) * GROUP
+        cdef Products products = Products(
+            stage.width // 4, self.stage_features.shape[1],
+            &self.stage_features[search.first, stage.first_feature], NULL, search.features,
+            search.starts,
+        )
+        memcpy(last, search.carry, sizeof(search.carry))
+        memcpy(search.carry, last - GROUP, sizeof(search.carry))
+        if index == 1:
+            given.bounds = NULL
+        self.kernels.advance(&products, &given, ZEROS, &search.strip.alive)
 
     cdef void sum_down(self, Search* search, int n_verticals) noexcept nogil:
         """The vertical half of the projection, which a strip's tiles share."""

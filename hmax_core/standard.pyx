@@ -56,7 +56,8 @@ cdef class StandardTask(Task):
         cdef float* top = lowest + self.n_pairs * self.n_pairs * MAX_LANES
         cdef float* bottom = top + self.n_pairs * CHUNK
         cdef float* penalty = bottom + self.n_pairs * CHUNK
-        cdef Py_ssize_t plane = grid.rows * grid.cols, stop = min(start + SHARE, plane - 2 * grid.cols)
+        cdef Py_ssize_t plane = grid.rows * grid.cols, below = 2 * grid.cols
+        cdef Py_ssize_t stop = min(start + SHARE, plane - below)
         cdef Py_ssize_t i, end, n_vectors
         cells += grid.start
         while start < stop:
@@ -74,7 +75,7 @@ cdef class StandardTask(Task):
                 cells + start, plane, self.n_orientations, penalty, top, n_vectors
             )
             self.kernels.pair_costs(
-                cells + start + 2 * grid.cols, plane, self.n_orientations, penalty, bottom, n_vectors
+                cells + start + below, plane, self.n_orientations, penalty, bottom, n_vectors
             )
             self.kernels.min_sums(top, bottom, self.n_pairs, lowest, n_vectors)
             start += CHUNK

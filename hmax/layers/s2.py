@@ -94,7 +94,7 @@ def _search(c1: C1Stack, dictionary: Dictionary, n_threads: int) -> tuple[np.nda
     return best, where
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=128)
 def _regions(preset: Preset, shape: tuple[int, int], size: int) -> np.ndarray:
     """Every position of a patch, in strips. They are scattered, so that good matches come early."""
     records = []

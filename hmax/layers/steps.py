@@ -54,33 +54,20 @@ class _Writer:
     box_radii: dict[str, int] = field(default_factory=dict)
 
     def write(self, factors: dict[int, Factors], length: int) -> list[Step]:
-        sizes = [(b, size) for b, band in enumerate(self.preset.bands) for size in band.sizes]
         methods = {size: choose_method(size, found, length) for size, found in factors.items()}
         self.reach = max(factors) // 2
-        if spectral := [size for size in factors if methods[size] == "spectral"]:
-            energy = self.box(SQUARES, min(spectral) // 2)
-            self.add(
-                Step("guard", [[(energy, 0)]], energy=energy, inset=self.inset(min(spectral) // 2))
-            )
-        # Folds come early, so that their offsets are small enough to be packed.
-        folded = max((size // 2 for size in factors if methods[size] == "direct"), default=-1)
-        for u in range(folded + 1):
-            taps: list[list[Term]] = [[(PIXELS, u), (PIXELS, -u)]]
-            names = [("fold", u, 0), ("fold", u, 1)]
-            self.add(Step("across_1_1", taps, [[1, 1]], names, halo=folded))
-
-        def components(index: int, size: int) -> dict[tuple[int, int], Component]:
-            found = factors[size].folded if methods[size] == "direct" else factors[size].whole
-            return {(index, number): component for number, component in enumerate(found)}
-
+        self.begin(methods)
+        sizes = [(b, size) for b, band in enumerate(self.preset.bands) for size in band.sizes]
+        parts = []
         for index, (_, size) in enumerate(sizes):
-            for name, component in components(index, size).items():
-                self.enqueue(name, component, methods[size], length)
-        for index, (band, size) in enumerate(sizes):
-            make = getattr(self, methods[size])
-            mixture = {
-                make(name, part): part.mixing for name, part in components(index, size).items()
-            }
+            found = factors[size].folded if methods[size] == "direct" else factors[size].whole
+            parts.append({(index, number): part for number, part in enumerate(found)})
+            for name, part in parts[-1].items():
+                self.enqueue(name, part, methods[size], length)
+
+        makers = {"separable": self.separable, "direct": self.direct, "spectral": self.spectral}
+        for (band, size), own in zip(sizes, parts, strict=True):
+            mixture = {makers[methods[size]](name, part): part.mixing for name, part in own.items()}
             if methods[size] == "direct" and factors[size].corner.any():
                 mixture[self.box(PIXELS, size // 2)] = factors[size].corner
             self.rectify(band, size, mixture)
@@ -89,6 +76,16 @@ class _Writer:
                 inset = self.inset(self.preset.bands[band].sizes[0] // 2)
                 self.add(Step("pool", taps, inset=inset, band=band))
         return self.steps
+
+    def begin(self, methods: dict[int, str]) -> None:
+        """The guard, then the folds: early columns have offsets small enough to be packed."""
+        if radii := [size // 2 for size, method in methods.items() if method == "spectral"]:
+            energy = self.box(SQUARES, min(radii))
+            self.add(Step("guard", [[(energy, 0)]], energy=energy, inset=self.inset(min(radii))))
+        radii = [size // 2 for size, method in methods.items() if method == "direct"]
+        for u in range(max(radii, default=-1) + 1):
+            taps, names = [[(PIXELS, u), (PIXELS, -u)]], [("fold", u, 0), ("fold", u, 1)]
+            self.add(Step("across_1_1", taps, [[1, 1]], names, halo=max(radii)))
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
@@ -103,11 +100,8 @@ class _Writer:
         radius = len(component.quadrant) - 1
         if method == "spectral":
             queue = self.queues.setdefault((component.row_parity,) * 2, [])
-            queue.append(
-                _Pending(
-                    name, radius, spectrum(component, plan_transform(length, self.reach).order)
-                )
-            )
+            order = plan_transform(length, self.reach).order
+            queue.append(_Pending(name, radius, spectrum(component, order)))
         elif method == "separable":
             queue = self.queues.setdefault((component.col_parity,), [])
             for term, (_, horizontal) in enumerate(separable_terms(component)):

@@ -3,9 +3,9 @@
 #include <immintrin.h>
 
 #if defined(__clang__)
-#pragma clang attribute push(__attribute__((target("avx512f,avx2,fma,popcnt"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512f,fma,popcnt"))), apply_to = function)
 #elif defined(__GNUC__)
-#pragma GCC target("avx512f,avx2,fma,popcnt")
+#pragma GCC target("avx512f,fma,popcnt")
 #endif
 
 #define USE_AVX512

@@ -24,8 +24,10 @@ INLINE void sum_taps(const Sums *shared, const float *source, float *target, int
             const float *from[4];
             uint64_t packed = 0;
             if (n_terms == 4) memcpy(&packed, at, sizeof packed);
-            EACH(t, n_terms)
-                from[t] = opaque(source + (n_terms == 4 ? (ptrdiff_t)(packed >> 16 * t & 0xffff) * LANES : at[t]));
+            EACH(t, n_terms) {
+                const ptrdiff_t unpacked = (ptrdiff_t)(packed >> 16 * t & 0xffff) * LANES;
+                from[t] = opaque(source + (n_terms == 4 ? unpacked : at[t]));
+            }
             vec added[8], subtracted[8];
             EACH(r, block) {
                 vec term[4];

@@ -1,5 +1,5 @@
-/* Kernels that bound and measure the distances of learned S2 units. A group is GROUP values across WIDE
- * vectors: in the search, a tile of 4 x 4 positions, with lane = 4 column + row. */
+/* Kernels that bound and measure the distances of learned S2 units. A group is GROUP values across
+ * WIDE vectors: in the search, a tile of 4 x 4 positions, with lane = 4 column + row. */
 #include <float.h>
 
 #define WIDE (GROUP / LANES)
@@ -183,8 +183,9 @@ INLINE void measure_block(const Tile *tile, const float *const *prototypes, cons
         EACH(m, depth * across) EACH(w, WIDE) columns[m][w] = splat(0);
         for (ptrdiff_t k = first; k < n_rows * size; k += size, cells += row_step)
             EACH(c, across) EACH(w, WIDE) {
-                vec value = multiply_add(load(cells + 4 * c + w * LANES), load(tile->gain + w * LANES),
-                                         load(tile->shift + w * LANES));
+                const vec gain = load(tile->gain + w * LANES);
+                const vec cell = load(cells + 4 * c + w * LANES);
+                const vec value = multiply_add(cell, gain, load(tile->shift + w * LANES));
                 EACH(m, depth) {
                     vec gap = subtract(value, splat(prototypes[m][k + c]));
                     columns[c * depth + m][w] = multiply_add(gap, gap, columns[c * depth + m][w]);

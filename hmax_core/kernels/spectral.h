@@ -31,7 +31,8 @@ INLINE void butterfly(float *re, float *im, ptrdiff_t gap, const float *twiddles
 INLINE const float *fourier_pass(float *re, float *im, ptrdiff_t step, int length, int span,
                                  const float *twiddles, const int radix) {
     const ptrdiff_t gap = span * step, end = length * step;
-    for (ptrdiff_t at = 0; at < end; at += radix * gap) butterfly(re + at, im + at, gap, NULL, radix);
+    for (ptrdiff_t at = 0; at < end; at += radix * gap)
+        butterfly(re + at, im + at, gap, NULL, radix);
     for (int j = 1; j < span; j++, twiddles += 3 * (radix - 1))
         for (ptrdiff_t at = j * step; at < end; at += radix * gap)
             butterfly(re + at, im + at, gap, twiddles, radix);
@@ -73,8 +74,9 @@ static void filter_spectrum(const Sums *shared, const float *spectrum, float *ta
                 }
                 EACH(s, AT_ONCE) EACH(part, 2) {
                     const int sum = turn * AT_ONCE + s;
-                    result[part][s] = multiply_add(splat(weights[u * N_SUMS + sum]),
-                                                   (sum < N_EVEN ? even : odd)[part], result[part][s]);
+                    const vec weight = splat(weights[u * N_SUMS + sum]);
+                    result[part][s] =
+                        multiply_add(weight, (sum < N_EVEN ? even : odd)[part], result[part][s]);
                 }
             }
             EACH(s, AT_ONCE) {
