@@ -227,9 +227,14 @@ def sizes() -> Rows:
         (1, 1000),
         (1, 4000),
     ]:
-        images = np.resize(crops(min(count, 100), size), (count, size, size))
+        across = -(-size // 1000)  # a larger image is a mosaic
+        pieces = np.resize(
+            crops(min(count, 100) * across**2, size // across),
+            (count, across, across, size // across, size // across),
+        )
+        images = pieces.swapaxes(2, 3).reshape(count, size, size)
         models = [hmax.StandardHMAX(n_threads=1), faces, natural][: 3 if size >= 64 else 2]
-        turns = 1 if images.size > 3e6 else 5
+        turns = 2 if images.size > 3e6 else 5
         times = best_ms(*(partial(model.transform, images) for model in models), turns=turns)
         cells = [f"{1e6 * ms / images.size:.0f}" for ms in times]
         if natural in models:

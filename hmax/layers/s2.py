@@ -1,5 +1,6 @@
 """S2 and C2, as squared distances."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 
@@ -30,14 +31,11 @@ def standard_distances(c1: C1Stack, n_threads: int) -> np.ndarray:
     return shares.min(axis=1).reshape(len(c1), -1)
 
 
-def standard_maps(band: np.ndarray) -> np.ndarray:
-    """The squared distances of the hard-wired units on one band: (unit, row, column)."""
+def standard_maps(band: np.ndarray) -> Iterator[np.ndarray]:
+    """The squared distances of the hard-wired units on one band: a (row, column) map of each."""
     costs = np.square(band - 1)
-    pairs = (costs[None, :, :, :-2] + costs[:, None, :, 2:]).reshape(
-        len(band) ** 2, band.shape[1], -1
-    )
-    units = pairs[None, :, :-2] + pairs[:, None, 2:]
-    return units.reshape(len(band) ** 4, *units.shape[2:])
+    pairs = [left[:, :-2] + right[:, 2:] for right, left in product(costs, repeat=2)]
+    return (top[:-2] + bottom[2:] for bottom, top in product(pairs, repeat=2))
 
 
 def nearest_distances(c1: C1Stack, dictionary: Dictionary, n_threads: int) -> np.ndarray:

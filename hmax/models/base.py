@@ -11,6 +11,8 @@ from hmax.layers.presets import Preset, get_preset
 from hmax.layers.runtime import count_threads
 from hmax.models.images import ShapeCheck, check_image
 
+MAX_MAP_BYTES = 2**32
+
 
 class ImageEstimator(BaseEstimator):
     """An estimator whose samples are images."""
@@ -29,9 +31,10 @@ class Hierarchy(TransformerMixin, ImageEstimator):
 
     def s1(self, image: Any) -> list[np.ndarray]:
         """S1 of one image or path: a (filter size, orientation, row, column) array a band."""
-        return compute_s1(
-            get_preset(self.preset), check_image(image), count_threads(self.n_threads)
-        )
+        preset, pixels = get_preset(self.preset), check_image(image)
+        n_filters = preset.n_orientations * sum(len(band.sizes) for band in preset.bands)
+        check_map_size("S1", n_filters * pixels.size)
+        return compute_s1(preset, pixels, count_threads(self.n_threads))
 
     def c1(self, image: Any) -> list[np.ndarray]:
         """C1 of one image or path: an (orientation, row, column) array a band."""
@@ -42,6 +45,14 @@ class Hierarchy(TransformerMixin, ImageEstimator):
         if check_shape:
             check_shape((pixels.shape[0], pixels.shape[1]), "image")
         return compute_c1(get_preset(self.preset), pixels[None], count_threads(self.n_threads))
+
+
+def check_map_size(layer: str, n_values: int) -> None:
+    if 4 * n_values > MAX_MAP_BYTES:
+        raise ValueError(
+            f"the {layer} maps of this image would take {n_values / 2**28:,.0f} GiB, above the "
+            f"limit of {MAX_MAP_BYTES >> 30} GiB; crop or resize it. `transform` needs no such maps"
+        )
 
 
 def check_labels(y: Any, n_images: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from hmax.layers.presets import Preset, get_preset
 from hmax.layers.runtime import count_threads
 from hmax.layers.s2 import check_fits, distance_maps, nearest_distances, nearest_positions
 from hmax.models import learning
-from hmax.models.base import Hierarchy
+from hmax.models.base import Hierarchy, check_map_size
 from hmax.models.images import Images, ShapeCheck, c1_batches, check_images
 from hmax.models.matches import Matches, collect_matches
 from hmax.models.patches import sample_patches
@@ -31,7 +31,7 @@ class HMAX(Hierarchy):
     Parameters
     ----------
     preset : str or Preset
-        "gabor", "serre2002", "riesenhuber1999", "serre2007", or your own.
+        "gabor", "serre2002", "riesenhuber1999", "serre2007", "contrast", or your own.
     prototypes : list of (n, orientation, p, p) arrays, path of a patch file, or "natural", optional
         If given, nothing is learned and `transform` needs no `fit`. Columns keep their order.
     n_prototypes : int
@@ -124,6 +124,7 @@ class HMAX(Hierarchy):
         """S2 of one image or path: for each patch size, a (prototype, row, column) array a band."""
         units, n_threads = self._units(), count_threads(self.n_threads)
         c1 = self._c1_of_one(image, self._shape_check(units.sizes))
+        check_map_size("S2", c1.cells.size // c1.preset.n_orientations * len(units.alpha))
         return [
             [
                 self._output(band, units.alpha[columns, None, None])

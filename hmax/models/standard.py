@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from hmax.layers.presets import Preset, get_preset
 from hmax.layers.runtime import count_threads
 from hmax.layers.s2 import check_fits, standard_distances, standard_maps
-from hmax.models.base import Hierarchy
+from hmax.models.base import Hierarchy, check_map_size
 from hmax.models.images import Images, c1_batches, check_images
 from hmax.models.matches import Matches, collect_matches
 
@@ -51,23 +51,27 @@ class StandardHMAX(Hierarchy):
 
     def s2(self, image: Any) -> list[np.ndarray]:
         """S2 of one image or path: a (unit, row, column) array a band."""
-        self._checked_preset()
-        bands = self._c1_of_one(image, self._check_shape).bands
-        return [np.exp(standard_maps(band[0]) / -2) for band in bands]
+        count = self._checked_preset().n_orientations
+        c1 = self._c1_of_one(image, self._check_shape)
+        check_map_size("S2", c1.cells.size * count**3)
+        return [np.exp(np.array(list(standard_maps(band[0]))) / -2) for band in c1.bands]
 
     def best_matches(self, image: Any) -> Matches:
         """Where on one image or path each C2 unit found its best match."""
         self._checked_preset()
         c1 = self._c1_of_one(image, self._check_shape)
-        found = []
-        for index, band in enumerate(c1.bands):
-            if (maps := standard_maps(band[0])).size:
-                flat = maps.reshape(len(maps), -1)
-                rows, cols = np.divmod(flat.argmin(axis=1), maps.shape[2])
-                found.append([flat.min(axis=1), np.full(len(maps), index), rows, cols])
-        table = np.array(found)
-        best = np.take_along_axis(table, table[:, :1].argmin(axis=0)[None], axis=0)[0]
-        return collect_matches(c1.grids, _UNIT_SIZE, *best)
+        table = np.array(
+            [
+                [
+                    (unit.min(), index, *divmod(unit.argmin(), unit.shape[1]))
+                    for unit in standard_maps(band[0])
+                ]
+                for index, band in enumerate(c1.bands)
+                if min(band.shape[2:]) >= _UNIT_SIZE
+            ]
+        )
+        best = table[table[..., 0].argmin(axis=0), np.arange(table.shape[1])]
+        return collect_matches(c1.grids, _UNIT_SIZE, *best.T)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names such as "c2_0312": the orientations a, b, c and d."""

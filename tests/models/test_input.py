@@ -111,6 +111,13 @@ def test_bad_presets_are_named(make, message):
         make()
 
 
+@pytest.mark.parametrize("layer", ["s1", "s2"])
+def test_maps_too_large_to_hold_are_refused(model, layer, monkeypatch):
+    monkeypatch.setattr("hmax.models.base.MAX_MAP_BYTES", 1000)
+    with pytest.raises(ValueError, match=f"{layer.upper()} maps.*crop or resize"):
+        getattr(model, layer)(IMAGE)
+
+
 def test_paths_arrays_and_sizes_may_be_mixed(model, tmp_path):
     Image.fromarray(IMAGE).save(tmp_path / "a.png")
     given = [tmp_path / "a.png", IMAGE.T, str(tmp_path / "a.png"), IMAGE / 255, IMAGE.tolist()]
