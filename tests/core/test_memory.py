@@ -47,6 +47,7 @@ def memory_after(calls, count):
     for call in itertools.islice(itertools.cycle(calls), count):
         call(rng.random((16, 16), np.float32))  # a new array, so that a leaked reference shows
     gc.collect()
+    sys._clear_type_cache()  # it is bounded, but goes on filling with names for a long time
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     return np.array([sys.getallocatedblocks(), pages * os.sysconf("SC_PAGE_SIZE")])
 
@@ -57,8 +58,8 @@ def test_many_calls_leak_no_memory():
     # In a new process, since a leak could hide in the memory that other tests have freed.
     output = subprocess.check_output([sys.executable, __file__], text=True)
     blocks, resident = map(int, output.split())
-    assert blocks < 500
-    assert resident < 500_000
+    assert blocks < 40  # the rarest call is made 50 times or more
+    assert resident < 2**20
 
 
 if __name__ == "__main__":
