@@ -2,6 +2,9 @@ from . import baselines as baselines
 from . import face_patches as face_patches
 from . import reference as reference
 from . import stimuli as stimuli
+from .detection._boxes import Detection as Detection
+from .detection._detector import Detector as Detector
+from .detection._faces import detect_faces as detect_faces
 from .files.images import read_image as read_image
 from .files.models import load as load
 from .files.models import save as save

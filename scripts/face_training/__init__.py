@@ -1,0 +1,1 @@
+"""The pictures that `make_face_detector.py` trains on."""
