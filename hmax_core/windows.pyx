@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from hmax_core.dispatch cimport GROUP, Candidates, Products, Variant, ceil_div, round_up
+from hmax_core.dispatch cimport GROUP, OVERRUN, Candidates, Products, Variant, ceil_div, round_up
 from hmax_core.tasks cimport Task
 
 
@@ -204,7 +204,7 @@ cdef class GradientTask(_StageTask):
         down, self.across = stage.weights.shape[1:3]
         self.width = STEP * (self.across - 1) + POOL
         self.cells = _lattice(STEP * (down - 1) + POOL, self.cols, self.width, 1)
-        self.scratch_size = (GROUP + 1) * self.cells.shape[0]
+        self.scratch_size = (GROUP + 1) * self.cells.shape[0] + OVERRUN * GROUP
 
     cdef void run_item(self, Py_ssize_t group, float* s2) noexcept nogil:
         cdef Py_ssize_t i, region

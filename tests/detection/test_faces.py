@@ -25,6 +25,11 @@ def test_a_real_face_is_boxed():
     np.testing.assert_allclose(face.box, (172, 68, 276, 172), atol=14)
 
 
+def test_saved_detectors_keep_their_meaning():
+    """Files do not store S1 and C1, so a change to those would quietly spoil every saved model."""
+    assert hmax.detect_faces(ASTRONAUT)[0].score == pytest.approx(10.6, abs=0.1)
+
+
 def test_a_crowd_is_found_once_each_across_tiles_on_any_threads():
     faces = stimuli.faces(49, "cluttered", split="test", random_state=0)
     crowd = np.block([list(row) for row in faces.reshape(7, 7, 128, 128)])
