@@ -70,7 +70,9 @@ class Trainer:
         """Random crops as a scan would meet them: a little off in place and size."""
         rows, cols = window_shape(self.regions)
         windows = np.empty((count, rows, cols), np.uint8)
-        jitter = self.rng.uniform(-1, 1, (count, 3)) * [shift / cols, shift / rows, 0.5]
+        room = 0.99 * (_PADDED - 2 ** (0.5 / LEVELS_PER_OCTAVE)) / 2
+        reach = min(shift / cols, room), min(shift / rows, room), 0.5
+        jitter = self.rng.uniform(-1, 1, (count, 3)) * reach
         chosen = self.rng.integers(len(self.crops), size=count)
         for window, index, (x, y, level) in zip(windows, chosen, jitter.tolist(), strict=True):
             picture, half = Image.fromarray(self.crops[index]), 2 ** (level / LEVELS_PER_OCTAVE) / 2

@@ -63,9 +63,10 @@ def test_one_seed_gives_one_model_on_any_threads():
     np.testing.assert_equal(one.stages_, three.stages_)
 
 
-def test_blank_crops_and_scenes_train_a_sound_model():
-    blank = np.zeros((1, 40, 40))
-    detector = hmax.Detector((16,), n_steps=12).fit(blank, blank)
+@pytest.mark.parametrize("shape", [(1, 1), (30, 90), (90, 30)])
+def test_the_smallest_windows_and_blank_pictures_train_a_sound_model(shape):
+    blank = np.zeros((1, 60, 60))
+    detector = hmax.Detector((16,), window=26, n_steps=12).fit([np.zeros(shape)], blank)
     detector._check_state()
     assert detector.detect(blank[0]) == []
 
