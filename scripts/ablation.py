@@ -63,11 +63,13 @@ def baselines(data: FaceData) -> None:
         variants = [
             {},
             {"n_scales": 3 if model.n_scales == 5 else 5},
-            {"object_size": 0.5},
-            {"object_size": 0.6},
+            {"object_size": round(model.object_size - 0.05, 2)},
+            {"object_size": round(model.object_size + 0.05, 2)},
             {"C": 3 * model.C},
-            {"mining_rounds": 0},
-            {"augment": () if model.augment else AUGMENTATIONS[1:]},
+            {"mining_rounds": 1 - model.mining_rounds},
+            {"augment": ()}
+            if model.augment
+            else {"augment": AUGMENTATIONS[1:], "mining_rounds": 1},
         ]
         for settings in variants:
             variant = clone(model).set_params(**settings)

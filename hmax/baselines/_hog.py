@@ -41,7 +41,7 @@ class HOGWindowSVM(WindowSVM):
     def __init__(
         self,
         *,
-        object_size: float = 0.55,
+        object_size: float = 0.5,
         n_scales: int = 3,
         C: float = 0.01,
         mining_rounds: int = 1,

@@ -52,7 +52,7 @@ class PixelWindowSVM(WindowSVM):
         object_size: float = 0.55,
         n_scales: int = 5,
         C: float = 1.0,
-        mining_rounds: int = 1,
+        mining_rounds: int = 0,
         augment: Collection[str] = (),
         n_threads: int | None = None,
         random_state: Any = None,

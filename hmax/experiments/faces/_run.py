@@ -112,7 +112,7 @@ def train_and_test(classifier: Any, data: FaceData) -> Rocs:
 def _detectors(quick: bool) -> dict[str, Any]:
     variants = {
         "ai_linear": PixelWindowSVM(degree=1),
-        "ai_augmented": PixelWindowSVM(augment=HOGWindowSVM().augment),
+        "ai_augmented": PixelWindowSVM(mining_rounds=1, augment=HOGWindowSVM().augment),
     }
     modern = {"hog": HOGWindowSVM(), "best": HMAXClassifier()}
     return {"ai": PixelWindowSVM()} | ({} if quick else variants) | modern
