@@ -121,9 +121,8 @@ class HMAXClassifier(ClassifierMixin, ImageEstimator):
         images = resized_images(images, size, count_threads(self.n_threads))
         self._check_patches_fit(min((image.shape for image in images), key=min))
 
-        sources = [
-            images[i] for i in evenly_by_class(labels, min(len(images), _SOURCE_IMAGES), rng)
-        ]
+        chosen = evenly_by_class(labels, min(len(images), _SOURCE_IMAGES), rng)
+        sources = [images[i] for i in chosen]
         streams = self._learn_templates(sources, images, rng), self._learn_parts(sources, rng)
         weights = balanced_weights(labels)
         if kinds:
@@ -174,14 +173,13 @@ class HMAXClassifier(ClassifierMixin, ImageEstimator):
             name: getattr(self, name) for name in ("preset", "patch_size", "matching", "locality")
         }
         learned = self._learn(sources, self.n_prototypes, rng, **settings)
-        groups = learned.prototypes_
+        groups = list(learned.prototypes_)
         if self.whitening and self.matching == "correlation":
             preset, n_threads = get_preset(self.preset), count_threads(self.n_threads)
             picks = rng.randint(len(images), size=_BACKGROUND_PATCHES)
-            usual = (
-                random_patches(images, picks, preset, u.shape[3], rng, n_threads) for u in groups
-            )
-            groups = [whiten(*pair, self.whitening) for pair in zip(groups, usual, strict=True)]
+            for index, group in enumerate(groups):
+                background = random_patches(images, picks, preset, group.shape[3], rng, n_threads)
+                groups[index] = whiten(group, background, self.whitening)
         return learned.set_params(prototypes=groups, places=learned.places_).fit(sources)
 
     def _learn_parts(self, sources: list[np.ndarray], rng: np.random.RandomState) -> HMAX | None:
@@ -194,12 +192,10 @@ class HMAXClassifier(ClassifierMixin, ImageEstimator):
     def _learn(
         self, images: list[np.ndarray], count: int, rng: np.random.RandomState, **settings: Any
     ) -> HMAX:
-        each = self.patches_per_image
+        enough = -(-count * _PATCHES_A_PROTOTYPE // len(images))
         return HMAX(
             n_prototypes=count,
-            patches_per_image=-(-count * _PATCHES_A_PROTOTYPE // len(images))
-            if each is None
-            else each,
+            patches_per_image=enough if self.patches_per_image is None else self.patches_per_image,
             output="distance",
             alpha=1.0,  # Distances need none to be fitted.
             n_threads=self.n_threads,

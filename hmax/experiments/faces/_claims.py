@@ -29,7 +29,7 @@ def claims(results: Results, rocs: dict[str, Rocs]) -> list[Claim]:
     for text, judge in _FULL_RUN.items():
         verdict = judge(results) if "n_sweep" in results else ("Needs the full run.", None)
         found.append(Claim(text, *verdict))
-    beyond = "Beyond the paper: HMAXClassifier is ahead of every other system."
+    beyond = "Beyond the paper: HMAXClassifier is ahead of every other system overall."
     return [*found, Claim(beyond, *_best_overall(results["auc"]))]
 
 
@@ -48,7 +48,9 @@ def _best_overall(auc: Results) -> Verdict:
     means = {system: sum(each[name] for name in sets) / len(sets) for system, each in auc.items()}
     best = means.pop("best")
     rival = max(means, key=means.__getitem__)
-    text = f"Mean ROC area over {', '.join(sets)}: {best:.4f}. Next: {rival}, {means[rival]:.4f}."
+    text = f"Mean ROC area over {', '.join(sets)}: {best:.5f}. Next: {rival}, {means[rival]:.5f}."
+    if behind := [name for name, area in auc[rival].items() if area - auc["best"][name] > 5e-4]:
+        text += f" It trails {rival} on {' and '.join(behind)}."
     return text, best > means[rival]
 
 

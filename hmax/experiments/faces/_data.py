@@ -49,6 +49,12 @@ class FaceData:
     def test(self) -> list[np.ndarray]:
         return [image for name in self._test_names for image in self.sets[name]]
 
+    @property
+    def in_clutter(self) -> tuple[list[np.ndarray], np.ndarray]:
+        """The cluttered faces and the test non-faces, and which are faces."""
+        images = self.sets["test_cluttered"] + self.sets["test_nonfaces"]
+        return images, np.arange(len(images)) < len(self.sets["test_cluttered"])
+
     def rocs(self, scores: np.ndarray) -> dict[str, Roc]:
         """From the scores of `test`, each set of faces against the non-faces."""
         ends = np.cumsum([len(self.sets[name]) for name in self._test_names])

@@ -76,9 +76,7 @@ class PaperSystems:
 
     def unit_selectivity(self, learned: HMAX) -> dict[str, float]:
         """The median ROC area of single units, for cluttered faces against non-faces."""
-        sets = self.data.sets
-        images = sets["test_cluttered"] + sets["test_nonfaces"]
-        is_face = np.arange(len(images)) < len(sets["test_cluttered"])
+        images, is_face = self.data.in_clutter
         standard = StandardHMAX(self.preset, self.n_threads)
         units = {
             "c1": np.array([_middle(standard.c1(image)[1]) for image in images]),

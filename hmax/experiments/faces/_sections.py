@@ -80,16 +80,20 @@ def _comparison(results: Results, rocs: dict[str, Rocs]) -> Section:
 def _pictures(paper: PaperSystems, learned: HMAX) -> Section:
     sets = paper.data.sets
     examples = [sets[name][0] for name in ("train_faces", "test_cluttered", "test_nonfaces")]
-    second_band = HMAX(paper.preset.replace(bands=paper.preset.bands[1:2]))
-    titles = {f"{name.replace('_', ' ')} ({len(each):,})": each[:8] for name, each in sets.items()}
+    second_band = HMAX(paper.preset.replace(bands=paper.preset.bands[1:2], border="mirror"))
+    titles = {
+        f"{name.replace('_', ' ')} ({len(each):,})": each[:: -(-len(each) // 8)]
+        for name, each in sets.items()
+    }
     return Section(
         "Stimuli and features",
         [
-            Picture(plot_stimuli(titles), "The first images of each set, and how many it has."),
+            Picture(plot_stimuli(titles), "Images from each set, and how many it has."),
             Picture(
                 plot_c1(examples, [second_band.c1(image)[0] for image in examples]),
                 "C1 in the band of the paper's Figure 1 (filters of 11 to 15 pixels, pooled over "
-                "6). Each ellipse has its cell's orientation, and grows with its response.",
+                "6). Each ellipse has its cell's orientation, and grows with its response. "
+                "The response to the image's frame, which the model has, is left out.",
             ),
             _matches(paper, learned),
         ],
@@ -97,11 +101,11 @@ def _pictures(paper: PaperSystems, learned: HMAX) -> Section:
 
 
 def _matches(paper: PaperSystems, learned: HMAX) -> Picture:
-    is_face, images = paper.data.is_face, paper.data.train
-    responses = learned.transform(paper.train)
+    images, is_face = paper.data.in_clutter
+    responses = learned.transform(images)
     areas = selectivity(responses, is_face)
     ranking = np.argsort(-areas, kind="stable")
-    units = ranking[np.linspace(0, len(ranking) // 2, 8).astype(int)]
+    units = ranking[np.linspace(0, len(ranking) // 5, 8).astype(int)]
     matches = [
         [
             (images[i], tuple(learned.best_matches(images[i]).box[unit]))
@@ -112,8 +116,8 @@ def _matches(paper: PaperSystems, learned: HMAX) -> Picture:
     titles = [f"ROC area {areas[unit]:.2f}" for unit in units]
     return Picture(
         plot_matches(list(learned.prototypes_[0][units]), titles, matches),
-        "Learned prototypes, from the most selective to the median one, above the patches of the "
-        "training images that they match best.",
+        "Prototypes from the most selective fifth, above the patches that they match best among "
+        "the cluttered faces and the test non-faces.",
     )
 
 
