@@ -18,9 +18,10 @@ from hmax.models.base import ImageEstimator
 from hmax.models.images import Images, check_images
 from hmax.models.labels import encode_labels, evenly_by_class, predicted_labels
 from hmax.models.learned import HMAX
+from hmax.models.patches import random_patches
 from hmax.models.pixels import resized_images, usual_size
 from hmax.models.read_out import balanced_weights, fit_read_out
-from hmax.models.whitening import random_patches, whiten
+from hmax.models.whitening import whiten
 
 _PATCHES_A_PROTOTYPE = 20
 _SOURCE_IMAGES = 400

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hmax.layers.c1 import C1Stack
+from hmax.layers.presets import Preset
+from hmax.models.images import Images, c1_batches
 
 
 def sample_patches(
@@ -45,6 +47,19 @@ def sample_patches(
             ]
             places[rows] = (corner + (cells + (size - 1) / 2) * grid["stride"]) / c1.image_shape
     return found
+
+
+def random_patches(
+    images: Images,
+    sources: np.ndarray,
+    preset: Preset,
+    size: int,
+    rng: np.random.RandomState,
+    n_threads: int,
+) -> np.ndarray:
+    """A patch of C1 from each of the checked `images` that `sources` names, repeats allowed."""
+    batches = c1_batches(images, preset, n_threads, chosen=np.unique(sources))
+    return sample_patches(batches, np.sort(sources), [size], None, rng)[0][0]
 
 
 def _choose_band(c1: C1Stack, size: int, band: int | None) -> int:

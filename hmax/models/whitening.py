@@ -5,22 +5,6 @@ from scipy.linalg import solve
 from threadpoolctl import threadpool_limits
 
 from hmax.layers.dictionary import standardise
-from hmax.layers.presets import Preset
-from hmax.models.images import Images, c1_batches
-from hmax.models.patches import sample_patches
-
-
-def random_patches(
-    images: Images,
-    sources: np.ndarray,
-    preset: Preset,
-    size: int,
-    rng: np.random.RandomState,
-    n_threads: int,
-) -> np.ndarray:
-    """A patch of C1 from each of the checked `images` that `sources` names, repeats allowed."""
-    batches = c1_batches(images, preset, n_threads, chosen=np.unique(sources))
-    return sample_patches(batches, np.sort(sources), [size], None, rng)[0][0]
 
 
 def whiten(prototypes: np.ndarray, background: np.ndarray, strength: float) -> np.ndarray:

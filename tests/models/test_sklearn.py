@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
 
 import hmax
@@ -90,7 +90,7 @@ def gratings():
 
 
 def test_grid_search_over_a_pipeline(gratings):
-    pipeline = make_pipeline(hmax.HMAX(n_prototypes=9, random_state=0), LogisticRegression(C=100))
+    pipeline = make_pipeline(hmax.HMAX(n_prototypes=9, random_state=0), LinearSVC(C=100))
     grid = {
         "hmax__patch_size": [2, (3, 4)],
         "hmax__preset": ["gabor", hmax.get_preset("serre2002")],

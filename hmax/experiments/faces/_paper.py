@@ -15,9 +15,9 @@ from hmax.layers.presets import Preset, get_preset
 from hmax.models.images import keep_c1
 from hmax.models.kmeans import kmeans
 from hmax.models.learned import HMAX
+from hmax.models.patches import random_patches
 from hmax.models.selection import SelectPrototypes, selectivity
 from hmax.models.standard import StandardHMAX
-from hmax.models.whitening import random_patches
 
 PRESET = get_preset("serre2002")
 _UNSUPERVISED_PATCHES = 10_000  # Of faces, and as many of non-faces.
