@@ -91,7 +91,7 @@ static void sieve(const Products *shared, const float *bases, int n_slots, Candi
     kept->count = (int)(slots - kept->slots);
 }
 
-enum { DEEP = WIDE == 1 ? 8 : ACCUMULATORS / WIDE, BATCH = 48 };
+enum { DEEP = WIDE == 1 ? 8 : REGISTERS / 2 / WIDE, BATCH = 48 };
 
 /* The new bounds of DEEP candidates, and a bit for each that has one below its limit. */
 INLINE uint64_t advance_block(const Products *products, const int32_t *slots, const float *bounds,
@@ -177,22 +177,23 @@ static void lowest_bounds(const Candidates *list, float *lowest, float *where) {
 INLINE void measure_block(const Tile *tile, const float *const *prototypes, const int depth,
                           const int across, vec sums[][WIDE]) {
     const ptrdiff_t size = tile->size, n_rows = tile->n_rows, row_step = tile->row_step;
-    for (ptrdiff_t first = 0; first < size; first += across) {
-        const float *cells = tile->cells + 4 * first;
-        vec columns[8][WIDE];
-        EACH(m, depth * across) EACH(w, WIDE) columns[m][w] = splat(0);
-        for (ptrdiff_t k = first; k < n_rows * size; k += size, cells += row_step)
-            EACH(c, across) EACH(w, WIDE) {
-                const vec gain = load(tile->gain + w * LANES);
-                const vec cell = load(cells + 4 * c + w * LANES);
-                const vec value = multiply_add(cell, gain, load(tile->shift + w * LANES));
-                EACH(m, depth) {
-                    vec gap = subtract(value, splat(prototypes[m][k + c]));
-                    columns[c * depth + m][w] = multiply_add(gap, gap, columns[c * depth + m][w]);
+    for (int w = 0; w < WIDE; w++) {
+        const vec gain = load(tile->gain + w * LANES), shift = load(tile->shift + w * LANES);
+        for (ptrdiff_t first = 0; first < size; first += across) {
+            const float *cells = tile->cells + 4 * first + w * LANES;
+            vec columns[8];
+            EACH(m, depth * across) columns[m] = splat(0);
+            for (ptrdiff_t k = first; k < n_rows * size; k += size, cells += row_step)
+                EACH(c, across) {
+                    const vec value = multiply_add(load(cells + 4 * c), gain, shift);
+                    EACH(m, depth) {
+                        const vec gap = subtract(value, splat(prototypes[m][k + c]));
+                        columns[c * depth + m] = multiply_add(gap, gap, columns[c * depth + m]);
+                    }
                 }
-            }
-        EACH(c, across) if (first + c < size) EACH(m, depth) EACH(w, WIDE)
-            sums[m][w] = add(sums[m][w], columns[c * depth + m][w]);
+            EACH(c, across) if (first + c < size) EACH(m, depth)
+                sums[m][w] = add(sums[m][w], columns[c * depth + m]);
+        }
     }
 }
 
@@ -200,7 +201,7 @@ INLINE void measure_block(const Tile *tile, const float *const *prototypes, cons
  * A row of `prototypes` is the values and then the place. `to` may be the same list as `from`. */
 static void measure(const Tile *tile, const float *prototypes, const float *best,
                     const Candidates *from, Candidates *to) {
-    enum { DEPTH = 8 / WIDE };
+    enum { DEPTH = 8 };
     const Candidates given = *from;
     const ptrdiff_t length = tile->n_rows * tile->size;
     int n_kept = 0;
