@@ -19,12 +19,12 @@ DIRECTIVES = {
 }
 
 
-def files(pattern):
+def files(pattern: str) -> list[str]:
     return sorted(path.as_posix() for path in CORE.glob(pattern))
 
 
 class BuildCore(build_ext):
-    def build_extensions(self):
+    def build_extensions(self) -> None:
         if self.compiler.compiler_type == "msvc":
             flags = []  # setuptools optimises fully there
         else:
@@ -37,7 +37,7 @@ class BuildCore(build_ext):
         self.parallel = self.parallel or os.cpu_count()
         super().build_extensions()
 
-    def has_openmp(self):
+    def has_openmp(self) -> bool:
         # On macOS and Windows, a second OpenMP runtime beside PyTorch's can crash the process.
         if sys.platform != "linux" or os.environ.get("HMAX_OPENMP") == "0":
             return False

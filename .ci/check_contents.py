@@ -7,11 +7,11 @@ import tarfile
 import zipfile
 
 
-def matching(pattern, names):
+def matching(pattern: str, names: set[str]) -> set[str]:
     return {name for name in names if re.fullmatch(pattern, name)}
 
 
-def compare(archive, found, wanted):
+def compare(archive: str, found: set[str], wanted: set[str]) -> None:
     if found != wanted:
         sys.exit(f"{archive} lacks {sorted(wanted - found)} and has extra {sorted(found - wanted)}")
     print(f"{archive} holds the right {len(found)} files")

@@ -14,9 +14,11 @@ import resource
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -28,7 +30,7 @@ N_DISTINCT = 200
 MAX_IN_MEMORY = 2000  # enough for a steady rate
 
 
-def make_model(name):
+def make_model(name: str) -> hmax.HMAX | hmax.StandardHMAX:
     crops = hmax.stimuli.scene_crops(20, random_state=1)
     model = {
         "natural": hmax.HMAX(prototypes="natural"),
@@ -39,7 +41,7 @@ def make_model(name):
     return model
 
 
-def write_stimuli(folder, pixels, count, suffix):
+def write_stimuli(folder: Path, pixels: np.ndarray, count: int, suffix: str) -> None:
     for index in range(count):
         path = folder / str(index // 1000) / f"{index}.{suffix}"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -49,14 +51,14 @@ def write_stimuli(folder, pixels, count, suffix):
             os.link(folder / "0" / f"{index % N_DISTINCT}.{suffix}", path)
 
 
-def in_memory(name, pixels, count):
+def in_memory(name: str, pixels: np.ndarray, count: int) -> float:
     model, images = make_model(name), np.resize(pixels, (count, *pixels.shape[1:]))
     start = time.perf_counter()
     model.transform(images)
     return count / (time.perf_counter() - start)
 
 
-def streamed(name, folder, out):
+def streamed(name: str, folder: Path, out: str) -> tuple[float, float]:
     model = make_model(name)
     start = time.perf_counter()
     count, _ = write_features(folder, out, model=model)
@@ -65,12 +67,12 @@ def streamed(name, folder, out):
     return rate, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def in_fresh_process(function, *arguments):
+def in_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("-n", type=int, default=1000, help="images")
     parser.add_argument("--side", type=int, default=128)

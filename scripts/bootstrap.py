@@ -14,7 +14,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 BUILD_INPUTS = ["pyproject.toml", "setup.py", "hmax_core/**/*.p[xy][dx]", "hmax_core/**/*.[ch]"]
 
 
-def fingerprint():
+def fingerprint() -> str:
     """Changes whenever the installation would. Python files are used where they lie."""
     digest = hashlib.sha256(f"{ROOT} {os.environ.get('HMAX_OPENMP')}".encode())
     for path in sorted(path for pattern in BUILD_INPUTS for path in ROOT.glob(pattern)):
@@ -22,7 +22,7 @@ def fingerprint():
     return digest.hexdigest()
 
 
-def set_up():
+def set_up() -> None:
     stamp, wanted = ENVIRONMENT / "hmax-build", fingerprint()
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
@@ -34,7 +34,7 @@ def set_up():
     stamp.write_text(wanted)
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["demo", "test"])
     parser.add_argument("options", nargs=argparse.REMAINDER, help="for `hmax demo` or pytest")
