@@ -90,7 +90,9 @@ def gratings():
 
 
 def test_grid_search_over_a_pipeline(gratings):
-    pipeline = make_pipeline(hmax.HMAX(n_prototypes=9, random_state=0), LinearSVC(C=100, dual=False))
+    pipeline = make_pipeline(
+        hmax.HMAX(n_prototypes=9, random_state=0), LinearSVC(C=100, dual=False)
+    )
     grid = {
         "hmax__patch_size": [2, (3, 4)],
         "hmax__preset": ["gabor", hmax.get_preset("serre2002")],
