@@ -1,36 +1,25 @@
 """`hmax reproduce`: the papers' experiments."""
 
-from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
+from hmax.cli import options
 from hmax.files.atomic import check_output
 
-
-def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.option(
-            "--out",
-            "-o",
-            required=True,
-            type=click.Path(file_okay=False, path_type=Path),
-            help="The folder for results.json and report.html.",
-        ),
-        click.option("--overwrite", is_flag=True, help="Replace results already in that folder."),
-        click.option(
-            "--threads",
-            "n_threads",
-            type=click.IntRange(min=1),
-            help="Threads to use.  [default: every core]",
-        ),
-        click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
-    ]
-    for option in reversed(options):
-        function = option(function)
-    return function
+_shared_options = options.combine(
+    click.option(
+        "--out",
+        "-o",
+        required=True,
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The folder for results.json and report.html.",
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace results already in that folder."),
+    options.running,
+)
 
 
 def _run(experiment: str, out: Path, overwrite: bool, quiet: bool, **settings: Any) -> None:
@@ -56,9 +45,9 @@ def command() -> None:
 )
 @click.option("--quick", is_flag=True, help="Run the main comparison only.")
 @_shared_options
-def faces(**options: Any) -> None:
+def faces(**settings: Any) -> None:
     """Face detection in clutter (Serre, Riesenhuber, Louie and Poggio 2002)."""
-    _run("faces", **options)
+    _run("faces", **settings)
 
 
 @command.command()
@@ -75,6 +64,6 @@ def faces(**options: Any) -> None:
     "[default: am_rates.npz in or beside --data]",
 )
 @_shared_options
-def mirror(**options: Any) -> None:
+def mirror(**settings: Any) -> None:
     """Mirror-symmetric tuning in the macaque face patches (Leibo and others)."""
-    _run("mirror", **options)
+    _run("mirror", **settings)
