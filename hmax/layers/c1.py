@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from hmax_core.c1 import C1Task
 
 from hmax.layers.grid import lay_out
 from hmax.layers.presets import Band, Preset
 from hmax.layers.program import program_for
 from hmax.layers.runtime import current_variant, run
 from hmax.layers.spectral import DARKEST
+from hmax_core.c1 import C1Task
 
 # Local contrast below this share of the image's root mean square is not amplified.
 CONTRAST_FLOOR = 0.04

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from hmax_core.c1 import FORMS
 
 from hmax.layers.factor import Factors, factor
 from hmax.layers.presets import Preset
 from hmax.layers.spectral import Transform, choose_length, plan_transform
 from hmax.layers.steps import PIXELS, SQUARES, Step, choose_method, write_steps
+from hmax_core.c1 import FORMS
 from hmax_core.dispatch import OVERRUN_VECTORS
 
 TILE_SHAPE = (128, 128)

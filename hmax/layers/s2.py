@@ -5,15 +5,15 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from hmax_core.s2 import STRIP_ROWS, MapTask
-from hmax_core.search import SearchTask
-from hmax_core.standard import SHARE_SIZE, StandardTask
 
 from hmax.layers.c1 import C1Stack
 from hmax.layers.dictionary import Dictionary
 from hmax.layers.grid import lay_out, smallest_image
 from hmax.layers.presets import Preset
 from hmax.layers.runtime import current_variant, run
+from hmax_core.s2 import STRIP_ROWS, MapTask
+from hmax_core.search import SearchTask
+from hmax_core.standard import SHARE_SIZE, StandardTask
 
 REGION = np.dtype([(field, np.int32) for field in ("band", "top", "left", "rows", "cols")])
 REGION_COLS = 68

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
-from hmax_core.search import SLACK
 
 from hmax.layers.runtime import aligned_zeros
 from hmax_core.dispatch import GROUP_SIZE
+from hmax_core.search import SLACK
 
 _FIELDS = "first_coefficient n_coefficients n_verticals first_feature width"
 STAGE = np.dtype([(field, np.int32) for field in _FIELDS.split()])

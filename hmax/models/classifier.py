@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from hmax_core.s2 import MAX_SIZE
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -22,6 +21,7 @@ from hmax.models.patches import random_patches
 from hmax.models.pixels import resized_images, usual_size
 from hmax.models.read_out import balanced_weights, fit_read_out
 from hmax.models.whitening import whiten
+from hmax_core.s2 import MAX_SIZE
 
 _PATCHES_A_PROTOTYPE = 20
 _SOURCE_IMAGES = 400

@@ -1,10 +1,10 @@
 """k-means on the S2 kernels. One seed gives one answer on any number of threads."""
 
 import numpy as np
-from hmax_core.centres import CentresTask
 from scipy.sparse import csc_array
 
 from hmax.layers.runtime import current_variant, run
+from hmax_core.centres import CentresTask
 from hmax_core.dispatch import GROUP_SIZE
 
 MAX_ITERATIONS = 40

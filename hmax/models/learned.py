@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from hmax_core.s2 import MAX_SIZE
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
@@ -20,6 +19,7 @@ from hmax.models.images import Images, ShapeCheck, c1_batches, check_images
 from hmax.models.matches import Matches, collect_matches
 from hmax.models.patches import sample_patches
 from hmax.models.prototypes import MAX_PROTOTYPES, Units, read_units
+from hmax_core.s2 import MAX_SIZE
 
 
 class HMAX(Hierarchy):

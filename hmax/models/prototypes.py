@@ -9,10 +9,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from hmax_core.s2 import MAX_SIZE
 
 from hmax.files import patches as patch_files
 from hmax.layers.dictionary import Dictionary
+from hmax_core.s2 import MAX_SIZE
 
 MAX_PROTOTYPES = 100_000
 MAX_VALUE = 1e12
