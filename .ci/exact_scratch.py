@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hmax.layers import runtime
+from hmax._backends.compiled import runtime
 from hmax_core import dispatch
 
 

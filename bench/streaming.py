@@ -1,6 +1,6 @@
 """Files to a feature file, against the same images already in memory. Needs Linux or macOS.
 
-    python bench/streaming.py                        the stock dictionary on 1,000 images
+    python bench/streaming.py                        the stock model on 1,000 images
     python bench/streaming.py -n 100000 --side 64    memory and rate at scale
     python bench/streaming.py --model standard       a model so fast that decoding dominates
 
@@ -24,7 +24,7 @@ import numpy as np
 from PIL import Image
 
 import hmax
-from hmax.workflows.features import write_features
+from hmax._workflows.features import write_features
 
 N_DISTINCT = 200
 MAX_IN_MEMORY = 2000  # enough for a steady rate
@@ -33,7 +33,8 @@ MAX_IN_MEMORY = 2000  # enough for a steady rate
 def make_model(name: str) -> hmax.HMAX | hmax.StandardHMAX:
     crops = hmax.stimuli.scene_crops(20, random_state=1)
     model = {
-        "natural": hmax.HMAX(prototypes="natural"),
+        "stock": hmax.get_model("stock"),
+        "natural": hmax.get_model("natural"),
         "learned": hmax.HMAX(random_state=0),
         "standard": hmax.StandardHMAX(),
     }[name]
@@ -76,7 +77,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("-n", type=int, default=1000, help="images")
     parser.add_argument("--side", type=int, default=128)
-    parser.add_argument("--model", nargs="+", default=["natural"], help="or learned, standard")
+    parser.add_argument(
+        "--model", nargs="+", default=["stock"], help="or natural, learned, standard"
+    )
     parser.add_argument("--input", default="png")
     parser.add_argument("--output", default="h5")
     args = parser.parse_args()

@@ -17,13 +17,16 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import hmax
-from hmax.layers.c1 import compute_c1
-from hmax.layers.dictionary import Dictionary
-from hmax.layers.s2 import nearest_distances
+from hmax import cascade
+from hmax._backends.compiled import Compiled
+from hmax._backends.compiled.dictionary import Dictionary
+from hmax._backends.compiled.s2 import nearest_distances
+from hmax.layers import Group
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 HELD_TO_AVX2 = {
@@ -46,6 +49,10 @@ def best_ms(*calls: Callable[[], object], turns: int = 5) -> np.ndarray:
 
 def crops(count: int, size: int, split: str = "test") -> np.ndarray:
     return hmax.stimuli.scene_crops(count, size, split=split, random_state=0)
+
+
+def compute_c1(preset: hmax.Preset, images: np.ndarray) -> Any:
+    return cascade.run(preset.layers, images[:, None], ["c1"], Compiled(1))["c1"]
 
 
 def peak_gflops() -> float:
@@ -118,7 +125,7 @@ def presets() -> Rows:
     yield "comparison", "ratio"
     yield '`"riesenhuber1999"` over the baseline\'s `standard`, speed', f"{base / ours:.1f}x"
     gabor, blanked = best_ms(
-        *(partial(compute_c1, hmax.get_preset(name), images, 1) for name in ("gabor", "serre2007"))
+        *(partial(compute_c1, hmax.get_preset(name), images) for name in ("gabor", "serre2007"))
     )
     sizes = np.arange(7, 39, 2)
     area = np.average((1 - sizes / 256) ** 2, weights=sizes**2)
@@ -131,10 +138,10 @@ def threads() -> Rows:
     natural, large = hmax.HMAX(prototypes="natural"), crops(1, 1500)
     yield "job", "two threads over one"
     for label, model, images in [
-        ("standard, 512 images of 128 px", hmax.StandardHMAX(), crops(512, 128)),
+        ("standard, 512 images of 128 px", hmax.StandardHMAX("serre2002"), crops(512, 128)),
         ("faces, 256 images of 128 px", faces, crops(256, 128)),
         ('`"natural"`, 16 images of 256 px', natural, crops(16, 256)),
-        ("standard, one image of 1,500 px", hmax.StandardHMAX(), large),
+        ("standard, one image of 1,500 px", hmax.StandardHMAX("serre2002"), large),
         ("faces, one image of 1,500 px", faces, large),
         ('`"natural"`, one image of 1,500 px', natural, large),
     ]:
@@ -162,13 +169,15 @@ def bound() -> Rows:
         ("noise", noise[:1], "from noise", model.fit(noise[1:]).prototypes_),
         ("C1 itself noise", white, "noise", [rng.random(group.shape) for group in photo_patches]),
     ]:
-        c1 = compute_c1(preset, images, 1)
+        c1 = compute_c1(preset, images)
         if images is white:
             c1.cells[:] = rng.random(c1.cells.shape)
         ratios = []
         for group in patches:
-            both = (Dictionary(group, prune=prune) for prune in (True, False))
-            bounded, dense = best_ms(*(partial(nearest_distances, c1, d, 1) for d in both), turns=3)
+            both = (Dictionary(Group(group), prune=prune) for prune in (True, False))
+            bounded, dense = best_ms(
+                *(partial(nearest_distances, c1, d, False, 1) for d in both), turns=3
+            )
             ratios.append(f"{bounded / dense:.2f}")
         yield image_kind, patch_kind, *ratios
 
@@ -195,7 +204,7 @@ def learning() -> Rows:
 
     base, own = best_ms(theirs, ours, turns=3) / 1e3
     kept = found["patches"]
-    from hmax.models.kmeans import kmeans
+    from hmax._estimators.kmeans import kmeans
 
     inertias = [
         np.sum(pairwise_distances_argmin_min(kept, centres)[1] ** 2)
@@ -233,7 +242,9 @@ def sizes() -> Rows:
             (count, across, across, size // across, size // across),
         )
         images = pieces.swapaxes(2, 3).reshape(count, size, size)
-        models = [hmax.StandardHMAX(n_threads=1), faces, natural][: 3 if size >= 64 else 2]
+        models = [hmax.StandardHMAX("serre2002", n_threads=1), faces, natural][
+            : 3 if size >= 64 else 2
+        ]
         turns = 2 if images.size > 3e6 else 5
         times = best_ms(*(partial(model.transform, images) for model in models), turns=turns)
         cells = [f"{1e6 * ms / images.size:.0f}" for ms in times]

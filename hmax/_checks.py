@@ -21,3 +21,8 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def set_field(instance: object, name: str, value: Any) -> None:
+    """Put the checked form of a field in a frozen dataclass, while it is being made."""
+    object.__setattr__(instance, name, value)

@@ -1,7 +1,7 @@
 """S1 fused into C1.
 
 A tile is cut into strips one vector wide. For each strip a *program* (written by
-hmax.layers.program) fills *columns*, arrays with one vector for each image row, so that a vertical
+compiled/program.py) fills *columns*, arrays with one vector for each image row, so that a vertical
 shift is an aligned load. S1 exists only as such columns. They are pooled vertically at once, and
 horizontally when the tile is done.
 """
@@ -32,8 +32,8 @@ FORMS = {
 }
 
 
-cdef struct Step:  # the fields of hmax.layers.program.STEP
-    int32_t form, source, n_taps, offsets, weights, outputs, accumulate, halo, inset, operand
+cdef struct Step:  # the fields of STEP in hmax/_backends/compiled/program.py
+    int32_t form, source, n_taps, offsets, weights, outputs, accumulate, halo, inset, operand, area
 
 
 cdef struct Work:
@@ -62,12 +62,13 @@ cdef class C1Task(TileTask):
     """Put the C1 of each image into `out`, which must start as zeros if images have several tiles.
 
     The program's first `n_spectral` steps are tried first; the rest do the same work directly.
+    `floors` is the energy that S1 adds, in each image, for every pixel under a filter.
     """
 
     cdef const Step[::1] steps
     cdef const int32_t[::1] offsets, order, spectrum_rows
     cdef const float[::1] weights, twiddles
-    cdef const double[::1] least_energies
+    cdef const double[::1] floors, least_energies
     cdef const Grid[::1] grids
     cdef float[:, ::1] out
     cdef int n_orientations, column_margin, columns_size, radius, n_spectral, least_spectral_rows
@@ -75,10 +76,11 @@ cdef class C1Task(TileTask):
     cdef float negative_slope
 
     def __init__(
-        self, Variant variant, program, grids, images, gains, contrast_floors, least_energies, out
+        self, Variant variant, program, grids, images, gains, contrast_floors, floors,
+        least_energies, out,
     ):
         super().__init__(variant, program, images, gains, contrast_floors)
-        self.grids, self.least_energies, self.out = grids, least_energies, out
+        self.grids, self.floors, self.least_energies, self.out = grids, floors, least_energies, out
         self.steps, self.offsets, self.weights = program.steps, program.offsets, program.weights
         self.n_orientations, self.negative_slope = program.n_orientations, program.negative_slope
         self.column_margin, self.columns_size = program.column_margin, program.columns_size
@@ -180,7 +182,8 @@ cdef class C1Task(TileTask):
             for lane in range(lanes):
                 mask[lane] = step.inset + (step.inset > 0) <= left + lane < self.cols - step.inset
             self.kernels.rectify(
-                &sums, columns, step.operand, mask, self.negative_slope, rows.stop - rows.start
+                &sums, columns, step.operand, step.area * self.floors[work.tile.image], mask,
+                self.negative_slope, rows.stop - rows.start,
             )
         elif step.form == SPECTRAL:
             self.kernels.filter_spectrum(

@@ -5,7 +5,7 @@ ctypedef Py_ssize_t Size
 
 cdef extern from "kernels/kernels.h" nogil:
     enum:
-        GROUP, OVERRUN, MAX_LANES
+        GROUP, BUNDLE, OVERRUN, MAX_LANES
     enum:
         PLAIN, EVEN, ODD, EVEN_SUM, EVEN_DIFFERENCE, ODD_SUM, ODD_DIFFERENCE
         ACROSS, ACROSS_1_1, ACROSS_3_3, RUN
@@ -39,7 +39,9 @@ cdef extern from "kernels/kernels.h" nogil:
         const char* name
         int lanes
         void (*weighted_sums)(const Sums*, const float*, float*, int) noexcept nogil
-        void (*rectify)(const Sums*, float*, int32_t, const float*, float, int) noexcept nogil
+        void (*rectify)(
+            const Sums*, float*, int32_t, float, const float*, float, int
+        ) noexcept nogil
         void (*divide_contrast)(float*, const float*, float, int) noexcept nogil
         void (*window_max)(const float*, Size, int, Size, float*, Size, int) noexcept nogil
         void (*fourier)(float*, float*, Size, int, const float*) noexcept nogil
@@ -64,6 +66,9 @@ cdef extern from "kernels/kernels.h" nogil:
         ) noexcept nogil
         void (*pair_costs)(const float*, Size, int, const float*, float*, int) noexcept nogil
         void (*min_sums)(const float*, const float*, int, float*, int) noexcept nogil
+        void (*sparse_likeness)(
+            const float*, const int32_t*, const float*, int, float, float*, Size, int
+        ) noexcept nogil
 
     const Kernels* hmax_variant(int index)
 

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from hmax_core.c1 cimport Grid
+from hmax_core.c1 cimport Map
 from hmax_core.dispatch cimport Candidates, Tile
 from hmax_core.tasks cimport Task
 
@@ -10,7 +10,7 @@ cdef enum:
     SIDE = 4  # a tile is SIDE x SIDE positions
 
 
-cdef struct Region:  # up to SIDE rows of positions; the fields of hmax.layers.s2.REGION
+cdef struct Region:  # up to SIDE rows of positions; the fields of REGION in compiled/s2.py
     int32_t band, top, left, rows, cols
 
 
@@ -27,10 +27,10 @@ cdef struct Strip:  # a region's cells, and the lists of prototypes that go with
 
 cdef class StripTask(Task):
     cdef const float[:, ::1] cells, prototypes
-    cdef const Grid[::1] grids
+    cdef const Map[::1] grids
     cdef const Region[::1] regions
     cdef int size, n_orientations, plane, row_step
-    cdef float row_scale, col_scale, contrast_floor
+    cdef float place_scale, contrast_floor
 
     cdef void prepare(self, Strip* strip, int n_prototypes, float* scratch) noexcept nogil
     cdef void load(self, Strip* strip, Py_ssize_t image, const Region* region) noexcept nogil

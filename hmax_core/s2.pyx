@@ -10,7 +10,6 @@ from libc.string cimport memcpy, memset
 
 from hmax_core.dispatch cimport GROUP, MAX_LANES, OVERRUN, Variant, ceil_div, round_up
 
-MAX_SIZE = MAX_PATCH_SIZE
 STRIP_ROWS = SIDE
 
 # Lanes of a tile that hold no position are given this place, which nothing matches.
@@ -21,11 +20,10 @@ cdef class StripTask(Task):
     """What searching and mapping share."""
 
     def __init__(self, Variant variant, c1, regions, dictionary):
-        self.cells, self.grids, self.regions = c1.cells, c1.grids, regions
+        self.cells, self.grids, self.regions = c1.cells, c1.records, regions
         self.prototypes, self.contrast_floor = dictionary.rows, dictionary.contrast_floor
         self.size, self.n_orientations = dictionary.size, dictionary.n_orientations
-        self.row_scale = dictionary.place_scale / c1.image_shape[0]
-        self.col_scale = dictionary.place_scale / c1.image_shape[1]
+        self.place_scale = dictionary.place_scale
         cdef int index, width = 0
         for index in range(self.regions.shape[0]):
             width = max(width, self.regions[index].cols)
@@ -53,7 +51,7 @@ cdef class StripTask(Task):
 
     cdef void load(self, Strip* strip, Py_ssize_t image, const Region* region) noexcept nogil:
         """Copy the cells under a region, with zeros where it hangs over the edge."""
-        cdef const Grid* grid = &self.grids[region.band]
+        cdef const Map* grid = &self.grids[region.band]
         cdef int n_cols = round_up(region.cols, SIDE), lanes = self.kernels.lanes
         cdef int width = round_up(n_cols + self.size - 1, MAX_LANES), height = self.size + SIDE - 1
         cdef int left = max(0, region.left), right = min(grid.cols, region.left + width)
@@ -89,13 +87,12 @@ cdef class StripTask(Task):
     cdef bint cut_tile(self, const Strip* strip, int col, Tile* tile) noexcept nogil:
         """Describe the windows from a column on. Returns whether they are all blank."""
         cdef const Region* region = strip.region
-        cdef const Grid* grid = &self.grids[region.band]
+        cdef const Map* grid = &self.grids[region.band]
         cdef const float* means = strip.means + SIDE * col
         cdef const float* spreads = strip.spreads + SIDE * col
         cdef float length = self.n_orientations * self.size * self.size
-        cdef float span = (self.size - 1) * grid.stride
-        cdef float top = grid.row_origin + region.top * grid.stride + (span + grid.row_window) / 2
-        cdef float left = grid.col_origin + region.left * grid.stride + (span + grid.col_window) / 2
+        cdef float top = region.top + (self.size - 1) * 0.5
+        cdef float left = region.left + (self.size - 1) * 0.5 + col
         cdef int lane
         tile.cells, tile.row_step = strip.cells + SIDE * col, self.row_step
         tile.size, tile.n_rows = self.size, self.n_orientations * self.size
@@ -104,8 +101,8 @@ cdef class StripTask(Task):
                 spreads[lane] + length * means[lane] * means[lane]
             )
             tile.gain[lane], tile.shift[lane] = 1, 0
-            tile.y[lane] = (top + lane % SIDE * grid.stride) * self.row_scale
-            tile.x[lane] = (left + (col + lane // SIDE) * grid.stride) * self.col_scale
+            tile.y[lane] = (grid.y + (top + lane % SIDE) * grid.row_stride) * self.place_scale
+            tile.x[lane] = (grid.x + (left + lane // SIDE) * grid.col_stride) * self.place_scale
         if self.contrast_floor:
             for lane in range(GROUP):
                 tile.gain[lane] = 1 / sqrtf(spreads[lane] + self.contrast_floor)

@@ -29,11 +29,12 @@ cdef enum:
 
 # Bounds are lowered by this share of |x|^2 + |u|^2, which exceeds their rounding error.
 SLACK = 2.0 ** -14
+MAX_SCREENED_CHANNELS = MAX_PATCH_SIZE  # `sum_down` keeps a tap for each on the stack
 cdef float slack = SLACK
 cdef float ZEROS[GROUP]
 
 
-cdef struct Stage:  # the fields of hmax.layers.screen.STAGE
+cdef struct Stage:  # the fields of STAGE in hmax/_backends/compiled/screen.py
     int32_t first_coefficient, n_coefficients, n_verticals, first_feature, width
 
 
@@ -105,7 +106,7 @@ cdef class SearchTask(StripTask):
             search.n_verticals = 0
             for col in range(0, self.regions[region].cols, 4):
                 # Blank windows all match alike, unless their place counts.
-                if self.cut_tile(&search.strip, col, &search.tile) and not self.row_scale:
+                if self.cut_tile(&search.strip, col, &search.tile) and not self.place_scale:
                     if seen_blank:
                         continue
                     seen_blank = True
@@ -149,7 +150,7 @@ cdef class SearchTask(StripTask):
                 rounding = slack * tile.rounding[lane]
                 tile.rest[lane] = tile.energy[lane] + rounding
                 search.carry[lane] = tile.energy[lane] - rounding + (1 - slack) * place
-            if self.row_scale:
+            if self.place_scale:
                 memcpy(features, tile.y, sizeof(tile.y))
                 memcpy(features + GROUP, tile.x, sizeof(tile.x))
                 features += 2 * GROUP

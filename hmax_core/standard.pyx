@@ -6,7 +6,7 @@ units together are a (min, +) product of two small tables of pairs.
 
 from libc.float cimport FLT_MAX
 
-from hmax_core.c1 cimport Grid
+from hmax_core.c1 cimport Map
 from hmax_core.dispatch cimport MAX_LANES, Variant, ceil_div, round_up
 from hmax_core.tasks cimport Task
 
@@ -23,7 +23,7 @@ cdef class StandardTask(Task):
     """Fill `out`, (image, share, bottom pair, top pair), with least squared distances."""
 
     cdef const float[:, ::1] cells
-    cdef const Grid[::1] grids
+    cdef const Map[::1] grids
     cdef float[:, :, :, ::1] out
     cdef int n_orientations, n_pairs
 
@@ -50,7 +50,7 @@ cdef class StandardTask(Task):
                 self.out[image, share, bottom, top] = low
 
     cdef void search(
-        self, const float* cells, const Grid* grid, Py_ssize_t start, float* lowest
+        self, const float* cells, const Map* grid, Py_ssize_t start, float* lowest
     ) noexcept nogil:
         """Positions run on across row ends; a penalty rules out those that do not fit."""
         cdef float* top = lowest + self.n_pairs * self.n_pairs * MAX_LANES

@@ -1,7 +1,7 @@
 """Cutting images into tiles of floats, with their border and their contrast normalised."""
 
-from libc.math cimport fabsf
-from libc.stdint cimport int32_t, uint8_t
+from libc.math cimport fabs, fabsf
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from hmax_core.dispatch cimport OVERRUN, Variant, ceil_div, round_up, weighted_sum
@@ -17,6 +17,28 @@ ctypedef fused Pixel:
     uint8_t
     float
     double
+
+
+def sum_pixels(const Pixel[:, ::1] images, const double[::1] gains, double[:, ::1] out):
+    """Put the sums of each flattened image's magnitudes and squares, after its gain, in `out`."""
+    cdef Py_ssize_t image, i
+    cdef uint64_t whole_sum, whole_squares
+    cdef double value, magnitudes, squares
+    with nogil:
+        for image in range(images.shape[0]):
+            if Pixel is uint8_t:  # whole numbers, which the compiler may add in any order
+                whole_sum = whole_squares = 0
+                for i in range(images.shape[1]):
+                    whole_sum += images[image, i]
+                    whole_squares += images[image, i] * images[image, i]
+                magnitudes, squares = whole_sum, whole_squares
+            else:
+                magnitudes = squares = 0
+                for i in range(images.shape[1]):
+                    value = images[image, i] * gains[image]
+                    magnitudes += fabs(value)
+                    squares += value * value
+            out[image, 0], out[image, 1] = magnitudes, squares
 
 
 cdef class TileTask(Task):

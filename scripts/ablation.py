@@ -13,12 +13,12 @@ from sklearn.base import clone
 from validation import validation_data
 
 import hmax
+from hmax._estimators.augmentation import AUGMENTATIONS
+from hmax._threads import count_threads
 from hmax.baselines import HOGWindowSVM, PixelWindowSVM
 from hmax.experiments.faces._data import FaceData
 from hmax.experiments.faces._paper import PRESET, PaperSystems, Rocs
 from hmax.experiments.faces._run import train_and_test
-from hmax.layers.runtime import count_threads
-from hmax.models.augmentation import AUGMENTATIONS
 
 FOLDER = Path(os.environ["HMAX_DATA"])
 Task = tuple[

@@ -1,4 +1,4 @@
-"""Make hmax/data/natural.npz, the stock dictionary, from the photographs that ship with hmax.
+"""Make hmax/data/natural.npz, the "natural" dictionary, from the photographs that ship with hmax.
 
 Usage: python scripts/make_natural.py
 
@@ -19,7 +19,7 @@ WIDENING = 2  # without it, small line drawings, being far from any photograph, 
 
 # K-means, because random patches give features that are far more alike at the large sizes.
 learner = hmax.HMAX(
-    n_prototypes=400, patch_size=SIZES, patches_per_image=10, alpha=1.0, random_state=0
+    "gabor", n_prototypes=400, patch_size=SIZES, patches_per_image=10, alpha=1.0, random_state=0
 )
 groups = learner.fit(scene_crops(1000, 192, split="train", random_state=0)).prototypes_
 step = max(group.max() for group in groups) / np.float32(N_LEVELS - 1)
@@ -31,7 +31,7 @@ reference = [
     for count, side in [(150, 64), (200, 128), (100, 256)]
     for crop in scene_crops(count, side, split="train", random_state=side)
 ]
-model = hmax.HMAX(prototypes=[group * step for group in levels], alpha="fit").fit(reference)
+model = hmax.HMAX("gabor", [group * step for group in levels], alpha="fit").fit(reference)
 
 np.savez_compressed(
     Path(hmax.__file__).parent / "data" / "natural.npz",

@@ -11,8 +11,8 @@ from PIL import Image
 from scipy import ndimage
 
 from hmax import stimuli
+from hmax._images.resampling import resize
 from hmax.experiments.faces._data import FaceData, hard_backgrounds
-from hmax.models.pixels import resize
 
 SIZE, EYES, EYE_DISTANCE = 128, np.array([48, 63.5]), 34
 Face = tuple[

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skimage.feature import hog
 
 from hmax.baselines._scanning import WindowSVM
+from hmax.layers._preparation import Preparation
 
 _CELL = 6
 _CELLS = 8
@@ -33,10 +34,13 @@ class HOGWindowSVM(WindowSVM):
     n_threads : int, optional
         By default, every core.
     random_state : int or RandomState, optional
+    preparation : Preparation, optional
+        What is done to images before they are brought to the area of 128 x 128 pixels.
     """
 
     _side = _CELL * _CELLS
     _stride = _CELL
+    _arrays = "coef", "intercept"
 
     def __init__(
         self,
@@ -48,6 +52,7 @@ class HOGWindowSVM(WindowSVM):
         augment: Collection[str] = ("lighting", "clutter", "blur"),
         n_threads: int | None = None,
         random_state: Any = None,
+        preparation: Preparation | None = None,
     ) -> None:
         self.object_size = object_size
         self.n_scales = n_scales
@@ -56,8 +61,9 @@ class HOGWindowSVM(WindowSVM):
         self.augment = augment
         self.n_threads = n_threads
         self.random_state = random_state
+        self.preparation = preparation
 
-    def _describe(self, level: np.ndarray) -> np.ndarray:
+    def _windows(self, level: np.ndarray) -> np.ndarray:
         blocks = hog_blocks(level)
         windows = sliding_window_view(blocks, (_CELLS - 1, _CELLS - 1), axis=(0, 1))
         return windows.reshape(-1, windows[0, 0].size)

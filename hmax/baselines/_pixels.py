@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hmax._checks import check_integer
 from hmax.baselines._scanning import WindowSVM
+from hmax.layers._preparation import Preparation
 from hmax_core.equalise import equalise
 
 _SIDE = 19
@@ -40,10 +41,13 @@ class PixelWindowSVM(WindowSVM):
     n_threads : int, optional
         By default, every core.
     random_state : int or RandomState, optional
+    preparation : Preparation, optional
+        What is done to images before they are brought to the area of 128 x 128 pixels.
     """
 
     _side = _SIDE
     _stride = 1
+    _arrays = "coef", "intercept", "quadratic"
 
     def __init__(
         self,
@@ -56,6 +60,7 @@ class PixelWindowSVM(WindowSVM):
         augment: Collection[str] = (),
         n_threads: int | None = None,
         random_state: Any = None,
+        preparation: Preparation | None = None,
     ) -> None:
         self.degree = degree
         self.object_size = object_size
@@ -65,8 +70,9 @@ class PixelWindowSVM(WindowSVM):
         self.augment = augment
         self.n_threads = n_threads
         self.random_state = random_state
+        self.preparation = preparation
 
-    def _describe(self, level: np.ndarray) -> np.ndarray:
+    def _windows(self, level: np.ndarray) -> np.ndarray:
         windows = sliding_window_view(level, (_SIDE, _SIDE)).reshape(-1, _SIDE**2)
         windows = windows.take(_INSIDE, axis=1)
         windows -= windows @ _PLANES @ _PLANES.T

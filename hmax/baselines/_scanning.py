@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any, Self
 
@@ -14,12 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from hmax._checks import check_integer, check_number
-from hmax.layers.runtime import count_threads
-from hmax.models.augmentation import altered_copies, check_augmentations
-from hmax.models.base import ImageEstimator
-from hmax.models.images import Images, check_images
-from hmax.models.labels import encode_labels, predicted_labels
-from hmax.models.pixels import resize, resized_images
+from hmax._estimators.augmentation import altered_copies, check_augmentations
+from hmax._estimators.base import LayeredModel, Responses, fitting
+from hmax._estimators.classes import encode_labels, predicted_labels
+from hmax._images.prepared import Prepared
+from hmax._images.resampling import resize
+from hmax._images.source import Images, Source, as_source
+from hmax._threads import count_threads, thread_map
+from hmax.layers._preparation import Preparation, Shape
+from hmax.layers._units import Block, Frame
 
 _IMAGE_SIZE = 128
 _PYRAMID_STEP = 1.2
@@ -28,7 +30,7 @@ _COPIES = 3  # Altered ones, of each image with the object.
 _MAX_WINDOWS = 10_000  # Of each class, in one fit. The kernel matrix grows with their square.
 
 
-class WindowSVM(ClassifierMixin, ImageEstimator, ABC):
+class WindowSVM(ClassifierMixin, LayeredModel, ABC):
     """Scores an image by its best window over positions and scales."""
 
     object_size: float
@@ -36,14 +38,14 @@ class WindowSVM(ClassifierMixin, ImageEstimator, ABC):
     C: float
     mining_rounds: int
     augment: Collection[str]
-    n_threads: int | None
     random_state: Any
 
     _side: int  # Of the window, in pixels of the resized image.
     _stride: int
+    _arrays: tuple[str, ...]  # The fitted attributes that `_fit_svm` sets, as a file names them.
 
     @abstractmethod
-    def _describe(self, level: np.ndarray) -> np.ndarray:
+    def _windows(self, level: np.ndarray) -> np.ndarray:
         """The (windows, features) of one resized image, in reading order."""
 
     @abstractmethod
@@ -52,12 +54,14 @@ class WindowSVM(ClassifierMixin, ImageEstimator, ABC):
     @abstractmethod
     def _score(self, windows: np.ndarray) -> np.ndarray: ...
 
-    def fit(self, images: Images, y: Any) -> Self:
+    @fitting
+    def fit(self, X: Images, y: Any) -> Self:
         """Train on images with the object in the middle, and images without it.
 
         Parameters
         ----------
-        images : (n, rows, cols) array, or a sequence of arrays or paths
+        X : images
+            Whatever `hmax.open_images` takes.
         y : (n,) array
             Two classes. The one that sorts last, such as 1 or True, has the object.
         """
@@ -66,10 +70,12 @@ class WindowSVM(ClassifierMixin, ImageEstimator, ABC):
         check_number("C", self.C, 1e-9, 1e9)
         rounds = check_integer("mining_rounds", self.mining_rounds, 0, 100)
         kinds = check_augmentations(self.augment)
-        images, rng = self._resized(images), check_random_state(self.random_state)
-        classes, labels = encode_labels(y, len(images))
+        source, rng = as_source(X), check_random_state(self.random_state)
+        classes, labels = encode_labels(y, source)
         if len(classes) > 2:
             raise ValueError(f"y has {len(classes)} classes; a detector takes only two")
+        self.preparation_ = self._preparation(source)
+        images = self._gather(source)
         objects = [images[i] for i in np.flatnonzero(labels)]
         scenes = [images[i] for i in np.flatnonzero(labels == 0)]
         if kinds:
@@ -87,22 +93,42 @@ class WindowSVM(ClassifierMixin, ImageEstimator, ABC):
         self.classes_ = classes
         return self
 
-    def decision_function(self, images: Images) -> np.ndarray:
+    def decision_function(self, X: Images) -> np.ndarray:
         """The score of each image's best window: above 0 where the object is found."""
-        check_is_fitted(self, "classes_")
-        return np.array(self._map(self._best_score, self._resized(images)))
+        return self.responses(X)["score"][:, 0].astype(float)
 
-    def predict(self, images: Images) -> np.ndarray:
+    def predict(self, X: Images) -> np.ndarray:
         """The class of each image."""
-        return predicted_labels(self.decision_function(images), self.classes_)
+        return predicted_labels(self.decision_function(X), self.classes_)
+
+    @property
+    def layers(self) -> list[str]:
+        """Its one layer, which is the score."""
+        return ["score"]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _resized(self, images: Images) -> list[np.ndarray]:
-        return resized_images(check_images(images), _IMAGE_SIZE, count_threads(self.n_threads))
+    def _own_preparation(self, source: Source | None) -> Preparation:
+        return Preparation(levels="stretched", thumbnail=_IMAGE_SIZE)
+
+    def _respond(self, chunk: Prepared, layers: list[str]) -> Responses:
+        check_is_fitted(self, "classes_")
+        yield range(len(chunk)), {"score": np.array(self._map(self._best_score, chunk))[:, None]}
+
+    def _blocks(self, layer: str, shape: Shape, frame: Frame) -> list[Block]:
+        return [Block(([layer],), {})]
+
+    def _learned(self) -> dict[str, Any] | None:
+        names = "preparation", "classes", *self._arrays
+        is_fitted = hasattr(self, "classes_")
+        return {name: getattr(self, f"{name}_") for name in names} if is_fitted else None
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        for name in "preparation", "classes", *self._arrays:
+            setattr(self, f"{name}_", learned[name])
 
     def _dual(self, kernel: np.ndarray, is_object: np.ndarray) -> tuple[np.ndarray, float]:
         """The SVM's signed weight on each training window, and its intercept."""
@@ -115,11 +141,11 @@ class WindowSVM(ClassifierMixin, ImageEstimator, ABC):
         return self._best_window(image)[0]
 
     def _middle_window(self, image: np.ndarray) -> np.ndarray:
-        windows = self._describe(self._level(image, self.object_size))
+        windows = self._windows(self._level(image, self.object_size))
         return windows[len(windows) // 2].copy()
 
     def _some_windows(self, image: np.ndarray, picks: np.ndarray) -> np.ndarray:
-        windows = self._describe(self._level(image, self.object_size))
+        windows = self._windows(self._level(image, self.object_size))
         return windows[(picks * len(windows)).astype(int)]
 
     def _false_alarms(self, image: np.ndarray) -> list[np.ndarray]:
@@ -131,7 +157,7 @@ class WindowSVM(ClassifierMixin, ImageEstimator, ABC):
         steps = np.arange(self.n_scales) - (self.n_scales - 1) // 2
         winners = []
         for size in np.unique(np.minimum(self.object_size * _PYRAMID_STEP**steps, 1)):
-            windows = self._describe(self._level(image, size))
+            windows = self._windows(self._level(image, size))
             scores = self._score(windows)
             winners.append((float(scores.max()), windows[scores.argmax()]))
         return max(winners, key=lambda winner: winner[0])
@@ -150,5 +176,6 @@ class WindowSVM(ClassifierMixin, ImageEstimator, ABC):
         return resize(image / np.float32(255), resized.tolist(), box)
 
     def _map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
-        with threadpool_limits(1), ThreadPoolExecutor(count_threads(self.n_threads)) as pool:
-            return list(pool.map(function, *columns))
+        rows, n_threads = zip(*columns, strict=True), count_threads(self.n_threads)
+        with threadpool_limits(1):
+            return list(thread_map(lambda row: function(*row), rows, n_threads))

@@ -5,19 +5,22 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from hmax._checks import check_integer, check_number
+from hmax._estimators.base import ImageEstimator, as_fitted, fitting
+from hmax._images.decoding import MAX_PIXELS
+from hmax._images.source import Images, Source, as_source, one_image
+from hmax._threads import count_threads
 from hmax.detection._boxes import LOWEST_SCORE, Detection, suppress
 from hmax.detection._scan import scan
-from hmax.detection._stage import Stage, regions_for, window_shape
+from hmax.detection._stage import C1_LAYERS, Stage, regions_for, window_shape
 from hmax.detection._training import Trainer, padded
-from hmax.files.images import MAX_PIXELS, to_grey
-from hmax.layers.runtime import count_threads
-from hmax.models.base import ImageEstimator
-from hmax.models.images import Images, check_image, check_images
+from hmax.layers._geometry import lay_out
+from hmax.layers._layers import check_layers
+from hmax.layers._preparation import Preparation
+from hmax.layers._units import Frame
 from hmax_core.windows import GROUP_SIZE
 
 MAX_ASPECT = 3
@@ -51,12 +54,16 @@ class Detector(ImageEstimator):
     n_threads : int, optional
         By default every core. Results do not depend on it.
     random_state : int or RandomState, optional
+    preparation : Preparation, optional
+        What is done to images first. Boxes are always in the pixels of the image as you gave it.
 
     Attributes
     ----------
     stages_ : list of dict
         Each stage's prototypes and read-out.
     """
+
+    _live_parameters = ("n_threads", "threshold", "margin")
 
     def __init__(
         self,
@@ -69,6 +76,7 @@ class Detector(ImageEstimator):
         threshold: float = 0.0,
         n_threads: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        preparation: Preparation | None = None,
     ) -> None:
         self.n_prototypes = n_prototypes
         self.window = window
@@ -78,15 +86,17 @@ class Detector(ImageEstimator):
         self.threshold = threshold
         self.n_threads = n_threads
         self.random_state = random_state
+        self.preparation = preparation
 
+    @fitting
     def fit(self, crops: Images, scenes: Images) -> Self:
         """Learn the object, mining `scenes` for the windows that look most like it.
 
         Parameters
         ----------
-        crops : (n, rows, cols) array, or sequence of arrays or paths
-            One object each, framed alike. Their sizes may differ.
-        scenes : (n, rows, cols) array, or sequence of arrays or paths
+        crops : images
+            One object each, framed alike, in any form that `hmax.open_images` takes.
+        scenes : images
             Pictures that hold no such object, of the kind that will be searched.
         """
         sizes = self._check_sizes()
@@ -96,7 +106,9 @@ class Detector(ImageEstimator):
         self._check_reporting(None)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
 
-        crops, scenes = _read_all(crops, "crops"), _read_all(scenes, "scenes")
+        self.preparation_, self.cascade_ = self._preparation(), C1_LAYERS
+        crops = self._gather(as_source(crops, "crops"))
+        scenes = self._gather(as_source(scenes, "scenes"))
         aspect = float(np.median([crop.shape[1] / crop.shape[0] for crop in crops]))
         if not 1 / MAX_ASPECT <= aspect <= MAX_ASPECT:
             raise ValueError(
@@ -105,10 +117,10 @@ class Detector(ImageEstimator):
             )
         regions = regions_for(side / math.sqrt(aspect)), regions_for(side * math.sqrt(aspect))
         rows, cols = window_shape(regions)
-        for index, scene in enumerate(scenes):
+        for name, scene in zip(scenes.names, scenes, strict=True):
             if scene.shape[0] < rows or scene.shape[1] < cols:
                 raise ValueError(
-                    f"scenes[{index}] is {scene.shape[0]} x {scene.shape[1]}, smaller than the "
+                    f"{name} is {scene.shape[0]} x {scene.shape[1]}, smaller than the "
                     f"{rows} x {cols} window; leave it out, and give whole photographs"
                 )
         crops = [padded(crop, (rows, cols)) for crop in crops]
@@ -116,6 +128,7 @@ class Detector(ImageEstimator):
         self.stages_ = [stage._asdict() for stage in trainer.cascade(sizes)]
         return self
 
+    @as_fitted
     def detect(
         self, image: Any, *, min_size: float | None = None, threshold: float | None = None
     ) -> list[Detection]:
@@ -123,8 +136,8 @@ class Detector(ImageEstimator):
 
         Parameters
         ----------
-        image : path or array
-            Grey (rows, cols), or RGB or RGBA with the channels last.
+        image : path, array or Pillow image
+            Grey or colour.
         min_size : float, optional
             The width in pixels of the smallest box to look for, from 12 up. Time falls with its
             square. By default, the size at which the model sees the image unscaled.
@@ -139,20 +152,28 @@ class Detector(ImageEstimator):
         check_is_fitted(self)
         margin, threshold = self._check_reporting(threshold)
         stages = [Stage(**stage) for stage in self.stages_]
-        window, pixels = stages[0].window, _as_bytes(image, "image")
+        source, window = one_image(image), stages[0].window
+        preparation = self._preparation(source)
+        [pixels] = source.read(preparation)
         zoom = _zoom(window[1] * (1 - 2 * margin), min_size, pixels.size)
         found = [
             (hits.boxes(window, margin), hits.scores)
-            for hits in scan(pixels, stages, zoom, count_threads(self.n_threads))
+            for hits in scan(pixels, stages, zoom, count_threads(self.n_threads), self.cascade_)
         ]
         if not found or pixels.min() == pixels.max():
             return []
         boxes, scores = map(np.concatenate, zip(*found, strict=True))
-        frame = pixels.shape[::-1] * 2
-        return [
-            Detection(tuple(box.clip(0, frame).round().astype(int).tolist()), score)
-            for box, score in suppress(boxes, scores, threshold)
-        ]
+        is_resized = preparation.size or preparation.area
+        frame = Frame.of(preparation, source.first_shape) if is_resized else Frame(0, 0, 1, 1)
+        detections = []
+        for box, score in suppress(boxes, scores, threshold):
+            x0, y0, x1, y1 = box.clip(0, pixels.shape[::-1] * 2).tolist()
+            corners = frame.x(x0), frame.y(y0), frame.x(x1), frame.y(y1)
+            detections.append(Detection(tuple(map(round, corners)), score))
+        return detections
+
+    def _own_preparation(self, source: Source | None) -> Preparation:
+        return Preparation(levels="stretched")
 
     def _check_sizes(self) -> list[int]:
         if not isinstance(self.n_prototypes, Iterable):
@@ -173,8 +194,21 @@ class Detector(ImageEstimator):
             check_number("threshold", threshold, LOWEST_SCORE, 1000),
         )
 
-    def _check_state(self) -> None:
-        stages = [Stage(**stage) for stage in self.stages_]
+    def _learned(self) -> dict[str, Any] | None:
+        if not hasattr(self, "stages_"):
+            return None
+        stages = [Stage(**stage).to_plain() for stage in self.stages_]
+        return {"preparation": self.preparation_, "layers": self.cascade_, "stages": stages}
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        self.preparation_, self.cascade_ = learned["preparation"], check_layers(learned["layers"])
+        stages = list(map(Stage.from_plain, learned["stages"]))
+        self.stages_ = [stage._asdict() for stage in stages]
+        own, usual = (lay_out(layers, (99, 99))["c1"] for layers in (self.cascade_, C1_LAYERS))
+        if [grid[:3] for grid in own] != [grid[:3] for grid in usual]:
+            raise ValueError("its C1 does not fit its stages")
+        if self.preparation_.levels not in ("brightened", "stretched"):
+            raise ValueError("its preparation does not give bytes")
         is_sound = 0 < len(stages) <= MAX_STAGES and all(stage.is_sound() for stage in stages)
         if not is_sound or len({stage.window for stage in stages}) > 1:
             raise ValueError("its stages do not fit together")
@@ -192,33 +226,3 @@ def _zoom(box_width: float, min_size: float | None, n_pixels: int) -> float:
             f"raise it to {least}, or crop the image"
         )
     return zoom
-
-
-def _read_all(images: Images, name: str) -> list[np.ndarray]:
-    try:
-        checked = check_images(images)
-    except (TypeError, ValueError) as error:
-        raise type(error)(str(error).replace("images", name, 1)) from None
-    return [_as_bytes(image, f"{name}[{index}]") for index, image in enumerate(checked)]
-
-
-def _as_bytes(image: Any, name: str) -> np.ndarray:
-    """Grey levels with the brightest at 255, whatever their type and unit."""
-    if isinstance(image, Image.Image) and image.mode in ("RGB", "RGBA"):
-        image = np.asarray(image)
-    is_colour = isinstance(image, np.ndarray) and image.ndim == 3 and image.shape[2] in (3, 4)
-    if is_colour and image.dtype.kind in "buif":
-        try:
-            image = to_grey(image)
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
-    grey = check_image(image, name)
-    black, white = min(float(grey.min()), 0), float(grey.max())
-    if grey.dtype == np.uint8 and white == 255:
-        return grey
-    levels = np.empty(grey.shape, np.uint8)
-    half_range, step = (white / 2 - black / 2) or 1, max(1, 2**15 // grey.shape[1])
-    for top in range(0, len(grey), step):  # in strips, so that the copies stay in cache
-        strip = grey[top : top + step] / np.float64(2) - black / 2
-        levels[top : top + step] = strip / half_range * 255 + 0.501
-    return levels

@@ -1,17 +1,17 @@
 """Run a cascade over every place and size in an image."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from hmax.detection._stage import CELL, Stage, c1_cells
+from hmax._threads import thread_map
+from hmax.detection._stage import C1_LAYERS, CELL, Stage, c1_cells
+from hmax.layers._layers import Layers
 from hmax_core.windows import REGION_STEP
 
 LEVELS_PER_OCTAVE = 4
@@ -19,7 +19,7 @@ _OVERHANG = 8  # pixels by which a window may cross the frame
 _TILE = 512  # pixels of a level that are scanned at once, along each side
 
 
-class Tile(NamedTuple):
+class LevelPart(NamedTuple):
     pixels: np.ndarray
     origin: tuple[int, int]  # x and y of its corner in its level
     zoom: tuple[float, float]  # the level's width and height over the image's
@@ -28,7 +28,7 @@ class Tile(NamedTuple):
 class Hits(NamedTuple):
     """The windows of a tile that passed every stage."""
 
-    tile: Tile
+    tile: LevelPart
     corners: np.ndarray  # x and y in the tile
     scores: np.ndarray
 
@@ -39,7 +39,13 @@ class Hits(NamedTuple):
         return inside / (self.tile.zoom * 2)
 
 
-def scan(image: np.ndarray, stages: Sequence[Stage], zoom: float, n_threads: int) -> Iterator[Hits]:
+def scan(
+    image: np.ndarray,
+    stages: Sequence[Stage],
+    zoom: float,
+    n_threads: int,
+    layers: Layers = C1_LAYERS,
+) -> Iterator[Hits]:
     """Search a uint8 image, magnified by `zoom` and then ever smaller."""
     window = stages[0].window
     tiles = (
@@ -47,8 +53,7 @@ def scan(image: np.ndarray, stages: Sequence[Stage], zoom: float, n_threads: int
         for level in pyramid(Image.fromarray(image), zoom, window)
         for tile in _tiles(level, image.shape, window)
     )
-    apply = map if n_threads == 1 else _workers(n_threads, os.getpid()).map
-    return filter(None, apply(partial(_cascade, stages), tiles))
+    return filter(None, thread_map(partial(_cascade, layers, stages), tiles, n_threads))
 
 
 def pyramid(image: Image.Image, zoom: float, window: tuple[int, int]) -> Iterator[Image.Image]:
@@ -66,13 +71,17 @@ def pyramid(image: Image.Image, zoom: float, window: tuple[int, int]) -> Iterato
         yield levels[-1]
 
 
-def _tiles(level: Image.Image, shape: tuple[int, ...], window: tuple[int, int]) -> Iterator[Tile]:
+def _tiles(
+    level: Image.Image, shape: tuple[int, ...], window: tuple[int, int]
+) -> Iterator[LevelPart]:
     """Tiles overlap by a window, so that each window lies in exactly one."""
     padded = np.pad(np.asarray(level), _OVERHANG, "edge")
     zoom = level.width / shape[1], level.height / shape[0]
     for rows in _spans(padded.shape[0], window[0]):
         for cols in _spans(padded.shape[1], window[1]):
-            yield Tile(padded[rows, cols], (cols.start - _OVERHANG, rows.start - _OVERHANG), zoom)
+            yield LevelPart(
+                padded[rows, cols], (cols.start - _OVERHANG, rows.start - _OVERHANG), zoom
+            )
 
 
 def _spans(length: int, window: int) -> Iterator[slice]:
@@ -83,9 +92,9 @@ def _spans(length: int, window: int) -> Iterator[slice]:
         yield slice(start * step, stop * step - CELL + window)
 
 
-def _cascade(stages: Sequence[Stage], tile: Tile) -> Hits | None:
+def _cascade(layers: Layers, stages: Sequence[Stage], tile: LevelPart) -> Hits | None:
     """The first stage tries every other cell; the rest also try the cells round its survivors."""
-    c1 = c1_cells(tile.pixels[None])
+    c1 = c1_cells(tile.pixels[None], layers=layers)
     width = c1.shape[2]
     rows, cols = (np.subtract(tile.pixels.shape, stages[0].window) // CELL + 1).tolist()
     down, across = (np.arange(0, count, REGION_STEP, dtype=np.int32) for count in (rows, cols))
@@ -105,9 +114,3 @@ def _with_neighbours(windows: np.ndarray, rows: int, cols: int, width: int) -> n
     around = [down * width + across for down in (-1, 0, 1) for across in (-1, 0, 1)]
     near = np.unique(windows[:, None] + np.array(around, np.int32))
     return near[(near >= 0) & (near < rows * width) & (near % width < cols)]
-
-
-@lru_cache(maxsize=4)
-def _workers(n_threads: int, pid: int) -> ThreadPoolExecutor:
-    """Kept, so that their scratch stays warm; one for each process, since a fork ends threads."""
-    return ThreadPoolExecutor(n_threads, thread_name_prefix="hmax-detect")

@@ -1,13 +1,14 @@
 """One stage of the cascade: an HMAX that scores windows of pixels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmax.layers.c1 import compute_c1
-from hmax.layers.filters import CustomFilters
-from hmax.layers.presets import Band, Preset
-from hmax.layers.runtime import current_variant, run
+from hmax import cascade
+from hmax._backends.compiled import Compiled
+from hmax._backends.compiled.runtime import current_variant, run
+from hmax.layers._filters import CustomFilters
+from hmax.layers._layers import PIXELS, Filter, Layers, Pool
 from hmax_core.windows import GROUP_SIZE, REGION_SIZE, REGION_STEP, ScoreTask, channels_last
 
 CELL = 2  # pixels from one C1 cell to the next
@@ -27,13 +28,14 @@ def _filters() -> np.ndarray:
     return np.concatenate([edges, bars, np.negative(edges), np.negative(bars)])
 
 
-PRESET = Preset(
-    CustomFilters([_filters()]),
-    (Band((7,), 3),),
-    grid="corner",
-    contrast_window=7,
-    rectification="half",
+C1_LAYERS: Layers = (
+    Filter(
+        "s1", PIXELS, CustomFilters([_filters()]), ((7,),), contrast_window=7, rectification="half"
+    ),
+    Pool("c1", "s1", window=3, stride=CELL, grid="corner"),
 )
+N_CHANNELS = len(_filters())
+_ARRAYS = "prototypes", "biases", "weights"
 
 
 class Stage(NamedTuple):
@@ -44,6 +46,20 @@ class Stage(NamedTuple):
     weights: np.ndarray  # group, row and column of the C2 region, member
     intercept: float
     floor: float  # windows that score less go no further
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Stage":
+        """The reverse of `to_plain`."""
+        groups = {
+            name: plain[name].reshape(-1, GROUP_SIZE, *plain[name].shape[1:]) for name in _ARRAYS
+        }
+        return cls(**plain | {name: np.moveaxis(a, 1, -1).copy() for name, a in groups.items()})
+
+    def to_plain(self) -> dict[str, Any]:
+        """Its fields, with one prototype after another on the first axis of each array."""
+        fields = self._asdict()
+        members = {name: np.moveaxis(fields[name], -1, 1) for name in _ARRAYS}
+        return fields | {name: a.reshape(-1, *a.shape[2:]) for name, a in members.items()}
 
     @property
     def window(self) -> tuple[int, int]:
@@ -64,7 +80,7 @@ class Stage(NamedTuple):
             all(isinstance(a, np.ndarray) and a.dtype == np.float32 and a.size for a in arrays)
             and [array.ndim for array in arrays] == [5, 2, 4]
             and {(len(a), a.shape[-1]) for a in arrays} == {(len(self.biases), GROUP_SIZE)}
-            and self.prototypes.shape[1:4] == (PATCH, PATCH, PRESET.n_orientations)
+            and self.prototypes.shape[1:4] == (PATCH, PATCH, N_CHANNELS)
             and all(isinstance(number, float) for number in (self.intercept, self.floor))
             and all(np.all(np.abs(part) < 1e6) for part in self)
         )
@@ -83,9 +99,9 @@ def regions_for(side: float) -> int:
     return max(1, 1 + round((side - window_shape((1, 1))[0]) / (CELL * REGION_STEP)))
 
 
-def c1_cells(images: np.ndarray, n_threads: int = 1) -> np.ndarray:
+def c1_cells(images: np.ndarray, n_threads: int = 1, layers: Layers = C1_LAYERS) -> np.ndarray:
     """C1 without its rim, as (image, row, column, channel)."""
-    planes = compute_c1(PRESET, np.ascontiguousarray(images), n_threads).bands[0]
+    [planes] = cascade.run(layers, images[:, None], ["c1"], Compiled(n_threads))["c1"].arrays
     planes = planes[:, :, RIM:-RIM, RIM:-RIM]
     cells = np.empty((len(planes), *planes.shape[2:], planes.shape[1]), np.float32)
     channels_last(planes, cells)

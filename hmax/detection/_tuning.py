@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import expit
 
+from hmax._backends.compiled.runtime import current_variant, run
 from hmax.detection._stage import PATCH, Stage, c1_cells, whole_images
-from hmax.layers.runtime import current_variant, run
 from hmax_core.windows import GROUP_SIZE, GradientTask
 
 _RATE = 6e-3

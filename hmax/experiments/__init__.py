@@ -1,1 +1,7 @@
 """The demo and the reproductions of both papers."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__, submodules=["faces", "invariance", "mirror"]
+)

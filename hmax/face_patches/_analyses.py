@@ -2,8 +2,8 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import mannwhitneyu
 
+from hmax._roc import roc_area
 from hmax.face_patches._arrays import real_array, unit_length
 
 _MAX_STIMULI = 20_000  # Every pair is compared, so memory grows with the square.
@@ -220,7 +220,4 @@ def _split_pairs(
 
 
 def _auc(same: np.ndarray, different: np.ndarray) -> float:
-    if not same.size or not different.size:
-        return np.nan
-    wins = mannwhitneyu(same, different, method="asymptotic").statistic
-    return float(wins / (same.size * different.size))
+    return float(roc_area(same, different)) if same.size and different.size else np.nan

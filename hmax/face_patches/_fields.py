@@ -7,12 +7,12 @@ from itertools import product
 import numpy as np
 
 from hmax.face_patches._arrays import normalise
-from hmax.layers.c1 import compute_c1
-from hmax.layers.presets import get_preset
-from hmax.layers.runtime import count_threads
+from hmax.layers._presets import get_preset
 
 _MAX_POSITIONS = 7  # Along each axis.
 _N_BANDS = 3  # Coarser bands have too few cells to place a face by.
+_GABOR = get_preset("gabor")
+C1_LAYERS = _GABOR.replace(bands=_GABOR.bands[:_N_BANDS]).layers
 
 
 @dataclass(frozen=True)
@@ -37,21 +37,14 @@ class Field:
             yield self.view(bands, down, right) @ weights.reshape(len(weights), -1).T
 
 
-def c1_maps(images: np.ndarray, n_threads: int | None) -> list[np.ndarray]:
-    gabor = get_preset("gabor")
-    preset = gabor.replace(bands=gabor.bands[:_N_BANDS])
-    return compute_c1(preset, np.ascontiguousarray(images), count_threads(n_threads)).bands
-
-
-def lay_out(bands: list[np.ndarray], n_strips: int, max_shift: float) -> list[Field]:
+def lay_out(shapes: list[tuple[int, ...]], n_strips: int, max_shift: float) -> list[Field]:
     """Strips that overlap by half, in each band.
 
     They run the whole width because a turn of the head moves its features sideways, never up or
     down, and because reflection then maps each strip onto itself.
     """
     fields = []
-    for band, maps in enumerate(bands):
-        rows, columns = maps.shape[-2:]
+    for band, (*_, rows, columns) in enumerate(shapes):
         slack = min(int(max_shift * min(rows, columns) + 0.5), (min(rows, columns) - 1) // 2)
         height = max(1, round(2 * (rows - 2 * slack) / (n_strips + 1)))
         tops = np.linspace(slack, rows - slack - height, n_strips).round().astype(int)

@@ -5,23 +5,33 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from hmax import cascade
+from hmax._backends.compiled import Compiled
 from hmax._checks import check_choice, check_integer, check_number
+from hmax._estimators.base import LayeredModel, Responses, as_fitted, check_one_shape, fitting
+from hmax._images.prepared import Prepared
+from hmax._images.source import Images, Source
+from hmax._threads import count_threads
 from hmax.face_patches import _signature
 from hmax.face_patches._arrays import normalise
-from hmax.face_patches._fields import Field, c1_maps, lay_out
-from hmax.face_patches._images import frames_and_labels, image_stack
+from hmax.face_patches._fields import C1_LAYERS, Field, lay_out
 from hmax.face_patches._learning import RULES, learn_templates
+from hmax.face_patches._nesting import frames_and_labels, unnest
+from hmax.layers import _geometry
+from hmax.layers._layers import PIXELS, check_layers
+from hmax.layers._preparation import Preparation, Shape
+from hmax.layers._units import Block, Frame, describe_grids
 
 _NONLINEARITIES: dict[str, Callable] = {"abs": np.abs, "square": np.square, "none": np.positive}
 _POOLINGS = ("mean", "max", "energy")
-_BATCH = 256  # Images whose maps are held at once.
+_MIN_SIDE = 8
+_LEARNED = "preparation books image_shape template_books frames templates unit_means changes"
 
 
-class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LayeredModel):
     """Responses of the macaque face patches ML/MF, AL and AM, learned from turning faces.
 
     A templatebook holds the frames of one familiar face. ML/MF units take normalised dot products
@@ -56,6 +66,8 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         Threads for C1. By default, every core.
     random_state : int or RandomState, optional
         Seeds the rules other than "pca" and "frames".
+    preparation : Preparation, optional
+        How images are resized. They must all end up with one shape.
 
     Attributes
     ----------
@@ -83,6 +95,7 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         max_shift: float = 0.0,
         n_threads: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        preparation: Preparation | None = None,
     ) -> None:
         self.features = features
         self.templates = templates
@@ -95,6 +108,7 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.max_shift = max_shift
         self.n_threads = n_threads
         self.random_state = random_state
+        self.preparation = preparation
 
     @classmethod
     def tolerant(cls, **changes: Any) -> Self:
@@ -106,18 +120,27 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         model = cls("c1", signature="whitened", reflect=True, n_strips=4, max_shift=0.1)
         return model.set_params(**changes)
 
-    def fit(self, images: Any, y: Any = None) -> Self:
+    @fitting
+    def fit(self, X: Images, y: Any = None) -> Self:
         """Learn from the familiar faces.
 
         Parameters
         ----------
-        images : arrays or paths, all of one size
-            Without `y`, a sequence of books, each (frames, rows, cols). With it, (n, rows, cols).
+        X : images, all of one size
+            With `y`, whatever `hmax.open_images` takes. Without it, a sequence of books, each a
+            (frames, rows, cols) array, a list of frames, a folder or a movie.
         y : (n,) array, optional
             The book of each frame. Frames keep their order within a book.
         """
         self._check_parameters()
-        frames, labels = frames_and_labels(images, y)
+        source, labels = frames_and_labels(X, y)
+        self.preparation_ = self._preparation(source)
+        self.cascade_ = C1_LAYERS if self.features == "c1" else ()
+        prepared = self._gather(source)
+        check_one_shape(prepared, prepared.names[0], prepared.first_shape, "face-patch")
+        if min(prepared.first_shape) < _MIN_SIDE:
+            raise ValueError(f"{prepared.names[0]} must be at least {_MIN_SIDE} pixels a side")
+        frames = _as_stack(prepared)
         names, books = np.unique(labels, return_inverse=True)
         if self.signature != "raw" and len(names) < 3:
             raise ValueError(f"signature={self.signature!r} needs three or more templatebooks")
@@ -126,7 +149,7 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         members = [np.flatnonzero(stored_books == book) for book in range(len(names))]
 
         bands = self._input_maps(stored)
-        fields = lay_out(bands, self.n_strips, self.max_shift)
+        fields = lay_out([band.shape for band in bands], self.n_strips, self.max_shift)
         views = [field.view(bands) for field in fields]
         learned = learn_templates(
             [view[rows] for view in views for rows in members],
@@ -152,19 +175,24 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             self.changes_ = _signature.changes_within_books(centred, books)
         return self
 
-    def transform(self, images: Any) -> np.ndarray:
-        """The signatures of `images`: the "am" of `responses`."""
-        return self.responses(images, ["am"])["am"]
+    def transform(self, X: Images) -> np.ndarray:
+        """The signatures of images: the "am" of `responses`."""
+        return self.responses(X, ["am"])["am"]
 
-    def responses(
-        self, images: Any, stages: Sequence[str] = ("input", "ml_mf", "al", "am")
-    ) -> dict[str, np.ndarray]:
+    @property
+    def layers(self) -> list[str]:
+        """The names of its stages, from the bottom up."""
+        return ["input", "ml_mf", "al", "am"]
+
+    @as_fitted
+    def responses(self, X: Images, layers: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         """Record from every unit.
 
         Parameters
         ----------
-        images : (..., rows, cols) array, or nested sequences of arrays or paths
-        stages : sequence of {"input", "ml_mf", "al", "am"}
+        X : (..., rows, cols) array, nested sequences of images, or what `hmax.open_images` takes
+            Colour channels go last. Wrap an array that has them first in `hmax.open_images`.
+        layers : sequence of {"input", "ml_mf", "al", "am"}, optional
 
         Returns
         -------
@@ -173,28 +201,49 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             (identity, view, rows, cols) images give the arrays that the analyses take.
         """
         check_is_fitted(self)
-        self._check_parameters()
-        for stage in stages:
-            check_choice("each of stages", stage, ("input", "ml_mf", "al", "am"))
-        stack = image_stack(images, "images", "(..., rows, cols)", (2, 3, 4, 5))
-        rows, columns = self.image_shape_
-        if stack.shape[-2:] != (rows, columns):
-            raise ValueError(
-                f"images must be {rows} x {columns} pixels, like the templatebooks, "
-                f"but their shape is {stack.shape}"
-            )
-        flat = stack.reshape(-1, rows, columns)
-        batches = [self._respond(flat[i : i + _BATCH], stages) for i in range(0, len(flat), _BATCH)]
-        return {
-            stage: np.concatenate([batch[stage] for batch in batches], dtype=np.float32).reshape(
-                *stack.shape[:-2], -1
-            )
-            for stage in stages
-        }
+        source, nest = unnest(X)
+        found = super().responses(source, layers)
+        return {name: values.reshape(*nest, -1) for name, values in found.items()}
 
-    def _respond(self, images: np.ndarray, stages: Sequence[str]) -> dict[str, np.ndarray]:
+    def _own_preparation(self, source: Source | None) -> Preparation:
+        return Preparation(levels="mended", signed="warn" if self.features == "c1" else "allow")
+
+    def _check_shape(self, layer: str, shape: Shape, name: str) -> None:
+        check_is_fitted(self)
+        rows, columns = self.image_shape_
+        if shape != (rows, columns):
+            raise ValueError(
+                f"images must be {rows} x {columns} pixels, like the templatebooks, but {name} is "
+                f"{shape[0]} x {shape[1]}; give `size`"
+            )
+
+    def _blocks(self, layer: str, shape: Shape, frame: Frame) -> list[Block]:
+        grids = _geometry.lay_out(self.cascade_, shape)["c1" if self.cascade_ else PIXELS]
+        if layer == "input":
+            return describe_grids(layer, grids, frame)
+        counts = {"ml_mf": len(self.frames_[0]), "al": len(self.templates_[0])}
+        count, blocks = counts.get(layer, len(self.books_)), []
+        fields = lay_out([grid.shape for grid in grids], self.n_strips, self.max_shift)
+        for index, field in enumerate(fields):
+            grid, slack = grids[field.band], field.slack
+            down = grid.down.windows(field.top - slack, field.height + 2 * slack, 1, 1)
+            across = grid.across.windows(0, field.width + 2 * slack, 1, 1)
+            whole = _geometry.Grid(
+                count, down, across, field.band, "prototype", (0,), index * count
+            )
+            [block] = describe_grids(layer, (whole,), frame)
+            names = [f"{layer}_f{index}_{unit}" for unit in range(count)]
+            blocks.append(Block((names, [""], [""]), block.fields))
+        return blocks
+
+    def _respond(self, chunk: Prepared, layers: list[str]) -> Responses:
+        for name, image in zip(chunk.names, chunk, strict=True):
+            self._check_shape(layers[0], image.shape[:2], name)
+        yield range(len(chunk)), self._record(_as_stack(chunk), layers)
+
+    def _record(self, images: np.ndarray, stages: Sequence[str]) -> dict[str, np.ndarray]:
         bands = self._input_maps(images)
-        fields = lay_out(bands, self.n_strips, self.max_shift)
+        fields = lay_out([band.shape for band in bands], self.n_strips, self.max_shift)
         units = {"input": np.hstack([normalise(band) for band in bands])}
         if "ml_mf" in stages:
             units["ml_mf"] = np.hstack(
@@ -229,7 +278,23 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return best_al, best_am
 
     def _input_maps(self, images: np.ndarray) -> list[np.ndarray]:
-        return [images[:, None]] if self.features == "pixels" else c1_maps(images, self.n_threads)
+        if not self.cascade_:
+            return [images[:, None]]
+        backend = Compiled(count_threads(self.n_threads))
+        return list(cascade.run(self.cascade_, images[:, None], ["c1"], backend)["c1"].arrays)
+
+    def _learned(self) -> dict[str, Any] | None:
+        if not hasattr(self, "books_"):
+            return None
+        arrays = {name: getattr(self, f"{name}_", None) for name in _LEARNED.split()}
+        return arrays | {"layers": self.cascade_}
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        self._check_parameters()
+        self.cascade_ = learned["layers"] and check_layers(learned["layers"])
+        for name in _LEARNED.split():
+            if learned.get(name) is not None:
+                setattr(self, f"{name}_", learned[name])
 
     def _check_parameters(self) -> None:
         check_choice("features", self.features, ("pixels", "c1"))
@@ -247,8 +312,8 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def _n_features_out(self) -> int:
         return len(self.templates_) * len(self.books_)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags
+
+def _as_stack(images: Prepared) -> np.ndarray:
+    """float32. The model ignores gain, so floats are scaled to keep their squares in range."""
+    scaled = (x if x.dtype == np.uint8 else x / (np.abs(x).max() or 1) for x in images)
+    return np.array(list(scaled), np.float32)

@@ -90,17 +90,18 @@ INLINE vec inverse_root(vec a) {
     return pick_less(splat(0), a, multiply(multiply(guess, splat(0.5f)), newton), splat(0));
 }
 
-/* S1 for four orientations: mask max(sum, negative_slope sum) / sqrt(energy).
+/* S1 for four orientations: mask max(sum, negative_slope sum) / sqrt(energy + floor).
  * To accumulate is to keep the maximum. */
-static void rectify(const Sums *shared, float *columns, int32_t energy, const float *mask,
-                    float negative_slope, int n_vectors) {
+static void rectify(const Sums *shared, float *columns, int32_t energy, float floor,
+                    const float *mask, float negative_slope, int n_vectors) {
     enum { BLOCK = REGISTERS / 8 };
     const Sums sums = *shared;
     const vec live = load(mask), slope = splat(negative_slope);
     for (int i = 0; i < n_vectors; i += BLOCK, columns += BLOCK * LANES) {
         vec result[4][BLOCK], gain[BLOCK];
         EACH(r, BLOCK) {
-            gain[r] = multiply(live, inverse_root(load(columns + energy + r * LANES)));
+            const vec floored = add(load(columns + energy + r * LANES), splat(floor));
+            gain[r] = multiply(live, inverse_root(floored));
             EACH(s, 4) result[s][r] = splat(0);
         }
         for (int tap = 0; tap < sums.n_taps; tap++) EACH(r, BLOCK) {

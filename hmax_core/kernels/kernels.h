@@ -14,7 +14,7 @@
 #define HMAX_X86
 #endif
 
-enum { GROUP = 16, OVERRUN = 12, MAX_LANES = 16 };
+enum { GROUP = 16, BUNDLE = 8, OVERRUN = 12, MAX_LANES = 16 };
 
 /* How a tap combines the values a, b, c, d at its offsets, and how many sums it feeds. */
 typedef enum {
@@ -71,7 +71,7 @@ typedef struct {
     const char *name;
     int lanes;
     void (*weighted_sums)(const Sums *, const float *source, float *target, int n_vectors);
-    void (*rectify)(const Sums *, float *columns, int32_t energy, const float *mask,
+    void (*rectify)(const Sums *, float *columns, int32_t energy, float floor, const float *mask,
                     float negative_slope, int n_vectors);
     void (*divide_contrast)(float *detail, const float *variance, float floor, int n_vectors);
     void (*window_max)(const float *source, ptrdiff_t source_step, int n_taps, ptrdiff_t tap_step,
@@ -94,6 +94,9 @@ typedef struct {
                        const float *penalty, float *pairs, int n_vectors);
     void (*min_sums)(const float *top, const float *bottom, int n_pairs, float *lowest,
                      int n_vectors);
+    void (*sparse_likeness)(const float *cells, const int32_t *offsets, const float *weights,
+                            int n_cells, float floor, float *out, ptrdiff_t out_step,
+                            int n_vectors);
 } Kernels;
 
 /* The variants that this CPU can run, fastest first; NULL past the last. */

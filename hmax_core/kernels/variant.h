@@ -5,6 +5,7 @@
 #include "spectral.h"
 #include "matching.h"
 #include "pairs.h"
+#include "sparse.h"
 
 const Kernels VARIANT = {
     NAME, LANES,
@@ -12,4 +13,5 @@ const Kernels VARIANT = {
     fourier, filter_spectrum, any_below,
     interleave, moments, project, sieve, advance, lowest_bounds, measure,
     pair_costs, min_sums,
+    sparse_likeness,
 };

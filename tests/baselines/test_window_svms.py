@@ -57,7 +57,7 @@ def test_a_window_ignores_gain_a_brightness_plane_and_its_corners():
     window = np.random.default_rng(0).random((19, 19), np.float32)
     changed = 0.5 * window + np.tensordot([0.03, -0.02], np.indices(window.shape), 1)
     changed[0, 0] = changed[-1, -1] = 9
-    first, second = (PixelWindowSVM()._describe(w.astype(np.float32)) for w in (window, changed))
+    first, second = (PixelWindowSVM()._windows(w.astype(np.float32)) for w in (window, changed))
     assert np.vdot(first, second) == pytest.approx(1, abs=1e-3)
 
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 import hmax
 from hmax import stimuli
+from hmax._workflows.faces import face_detector
 from hmax.cli import main
-from hmax.detection._faces import face_detector
 
 
 def detect(*arguments):

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hmax
 from hmax import reference
+from hmax.layers._presets import PRESETS
 
 pytestmark = pytest.mark.usefixtures("variant")
 
@@ -33,12 +34,14 @@ def presets(draw):
         hmax.CustomFilters(stacks),
     ]
     border = draw(st.sampled_from(["mirror", "zero", "blank"]))
+    window = draw(st.sampled_from([0, 3, 9])) if border == "mirror" else 0
     return hmax.Preset(
         draw(st.sampled_from(banks)),
         bands,
         border,
         grid=draw(st.sampled_from(["centred", "corner", "closed"])),
-        contrast_window=draw(st.sampled_from([0, 3, 9])) if border == "mirror" else 0,
+        contrast_window=window,
+        floor=0 if window else draw(st.sampled_from([0, 0, 0.001, 0.1])),
         rectification=draw(st.sampled_from(["full", "half"])),
         sqrt=draw(st.booleans()),
     )
@@ -58,8 +61,12 @@ def images(draw, shapes):
     return pixels[draw(st.sampled_from(layouts))]
 
 
+def unprepared(preset):
+    return hmax.HMAX(preset, preparation=hmax.Preparation(levels="kept", signed="allow"))
+
+
 def c1(image, preset="gabor"):
-    return hmax.HMAX(preset).c1(image)
+    return unprepared(preset).c1(image)
 
 
 def assert_bands_close(found, expected, power=1):
@@ -74,7 +81,7 @@ def test_any_preset_agrees_with_the_reference(preset, image):
     assert_bands_close(c1(image, preset), reference.c1(image, preset), power=1 + preset.sqrt)
 
 
-@pytest.mark.parametrize("name", ["gabor", "serre2002", "riesenhuber1999", "serre2007", "contrast"])
+@pytest.mark.parametrize("name", [name for name in PRESETS if name != "colour"])
 @pytest.mark.parametrize("shape", [(19, 19), (45, 141), (133, 40)])
 def test_named_presets_agree_with_the_reference(name, shape):
     image, preset = np.random.default_rng(0).normal(size=shape), hmax.get_preset(name)
@@ -91,7 +98,7 @@ def test_the_largest_filters_and_pooling_agree_with_the_reference():
 @given(presets(), images(small_shapes))
 def test_s1_agrees_with_the_reference(preset, image):
     expected = [np.array([reference.s1(image, n, preset) for n in b.sizes]) for b in preset.bands]
-    assert_bands_close(hmax.HMAX(preset).s1(image), expected)
+    assert_bands_close(unprepared(preset).s1(image), expected)
 
 
 @given(small_shapes, st.floats(-1e30, 1e30), st.sampled_from(["gabor", "contrast"]))
@@ -109,7 +116,7 @@ def test_a_mirrored_image_gives_mirrored_c1(image, axis):
 @pytest.mark.parametrize(
     "dtype, gain", [("f4", 1e-36), ("f4", 1e38), ("f8", 1e-300), ("f8", -1e307)]
 )
-@pytest.mark.parametrize("preset", ["serre2002", "contrast"])
+@pytest.mark.parametrize("preset", ["serre2002", "contrast", "robust_gabor"])
 def test_a_gain_changes_nothing(dtype, gain, preset):
     image = np.random.default_rng(0).uniform(0.1, 1, (40, 50))
     gain = abs(gain) if preset == "contrast" else gain
@@ -117,18 +124,20 @@ def test_a_gain_changes_nothing(dtype, gain, preset):
 
 
 @cache
-def darkened(rows, darkness):
+def darkened(rows, darkness, floor):
     image = np.random.default_rng(0).uniform(0.8, 1, (rows, 20))
     image[rows // 3 : rows // 3 + 40, 5:] *= darkness
     preset = hmax.Preset(hmax.GaborFilters(), [hmax.Band((15,), 2), hmax.Band((37,), 2)])
+    preset = preset.replace(floor=floor)
     return image, preset, reference.c1(image, preset)
 
 
 # These heights take every length of Fourier transform, and several tiles of one.
 @pytest.mark.parametrize("rows", [56, 128, 200, 256, 450])
 @pytest.mark.parametrize("darkness", [0, 1e-20, 1e-4, 0.01])
-def test_a_dark_region_is_as_accurate_as_a_bright_one(rows, darkness):
-    image, preset, expected = darkened(rows, darkness)
+@pytest.mark.parametrize("floor", [0, 0.01])
+def test_a_dark_region_is_as_accurate_as_a_bright_one(rows, darkness, floor):
+    image, preset, expected = darkened(rows, darkness, floor)
     assert_bands_close(c1(image, preset), expected)
 
 

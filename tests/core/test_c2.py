@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
 
 import hmax
-from hmax import reference
-from hmax.layers.c1 import compute_c1
-from hmax.layers.dictionary import Dictionary
-from hmax.layers.s2 import nearest_positions
+from hmax import cascade, reference
+from hmax._backends.compiled import Compiled
+from hmax._backends.compiled.dictionary import Dictionary
+from hmax._backends.compiled.s2 import nearest_positions
+from hmax.layers import Group
 
 pytestmark = pytest.mark.usefixtures("variant")
 
@@ -70,9 +71,10 @@ def searches(draw, most_prototypes, longest_side):
 def test_bounds_change_no_bit_of_the_answer(search, matching, locality, seed):
     preset, image, prototypes = search
     places = np.random.default_rng(seed).random((len(prototypes), 2))
-    c1 = compute_c1(preset, image[None], 1)
+    c1 = cascade.run(preset.layers, image[None, None], ["c1"], Compiled(1))["c1"]
+    group = Group(prototypes, places, locality)
     pruned, dense = (
-        nearest_positions(c1, Dictionary(prototypes, matching, places, locality, prune), threads)
+        nearest_positions(c1, Dictionary(group, matching, prune), preset.overhang, threads)
         for prune, threads in [(True, 3), (False, 1)]
     )
     assert_array_equal(pruned, dense)

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hmax
-from hmax.layers import runtime
+from hmax._backends.compiled import runtime
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")
 USE_OPENMP = "import sklearn.cluster; sklearn.cluster.k_means(np.random.rand(2000, 2), 2)"
@@ -93,7 +93,9 @@ def test_a_forked_child_works(parent):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
-@pytest.mark.parametrize("imports", ["torch, hmax.models.standard", "hmax.models.standard, torch"])
+@pytest.mark.parametrize(
+    "imports", ["torch, hmax._estimators.standard", "hmax._estimators.standard, torch"]
+)
 def test_it_works_beside_pytorch(imports):
     run_program(f"""
         import {imports}
@@ -120,5 +122,5 @@ def test_ctrl_c_stops_one_long_call_and_leaves_the_library_usable(images):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
-    assert "_squared_distances" in [frame.name for frame in caught.traceback]
+    assert "nearest_distances" in [frame.name for frame in caught.traceback]
     assert_array_equal(model.transform([images[5]]), expected)

@@ -64,11 +64,11 @@ def test_one_seed_gives_one_model_on_any_threads():
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (30, 90), (90, 30)])
-def test_the_smallest_windows_and_blank_pictures_train_a_sound_model(shape):
+def test_the_smallest_windows_and_blank_pictures_train_a_sound_model(shape, tmp_path):
     blank = np.zeros((1, 60, 60))
     detector = hmax.Detector((16,), window=26, n_steps=12).fit([np.zeros(shape)], blank)
-    detector._check_state()
-    assert detector.detect(blank[0]) == []
+    hmax.save(detector, tmp_path / "d.hmax")
+    assert hmax.load(tmp_path / "d.hmax").detect(blank[0]) == []
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_the_smallest_windows_and_blank_pictures_train_a_sound_model(shape):
         lambda stage: stage.update(biases=np.tile(stage["biases"], (2, 1))),
         lambda stage: stage.update(weights=np.tile(stage["weights"], (1, 2, 1, 1))),
         lambda stage: stage.update(weights=stage["weights"] * np.float32("nan")),
-        lambda stage: stage.pop("floor"),
+        lambda stage: stage.update(floor=None),
     ],
 )
 def test_a_damaged_model_file_is_refused(signs, damage, tmp_path):

@@ -81,7 +81,7 @@ def test_blank_and_tiny_images_give_an_empty_list(rows, cols, level, magnify):
     [
         (np.zeros((0, 5)), {}, "0 x 5"),
         (np.zeros((0, 5, 3)), {}, "0 x 5"),
-        (np.zeros((2, 50, 50)), {}, "shape"),
+        (np.zeros((9, 50, 50)), {}, "shape"),
         (np.full((50, 50), np.nan), {}, "NaN"),
         (np.full((50, 50, 3), np.inf), {}, "NaN"),
         (GREY, {"min_size": 0}, "min_size"),

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 import hmax
-from hmax.detection._stage import PRESET, Stage, c1_cells
-from hmax.layers.runtime import current_variant, run
+from hmax._backends.compiled.runtime import current_variant, run
+from hmax.detection._stage import C1_LAYERS, Stage, c1_cells
 from hmax_core.windows import GradientTask
 
 
@@ -61,5 +61,5 @@ def test_gradients_match_finite_differences(variant, seed):
 
 def test_cells_are_the_c1_of_the_preset():
     image = np.random.default_rng(0).integers(256, size=(41, 50), dtype=np.uint8)
-    (band,) = hmax.HMAX(PRESET).c1(image)
+    (band,) = hmax.Hierarchy(C1_LAYERS).c1(image)
     np.testing.assert_array_equal(c1_cells(image[None])[0], band.transpose(1, 2, 0)[2:-2, 2:-2])

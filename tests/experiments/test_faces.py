@@ -72,7 +72,7 @@ def test_folders_and_arrays_give_the_same_sets(sets, tmp_path):
     [
         (None, "lacks test_difficult"),
         (np.zeros((0, 64, 64)), "test_difficult has 0"),
-        (np.zeros((2, 64, 64, 3)), r"test_difficult .* \(n, rows, cols\)"),
+        (np.zeros((2, 64, 64, 7)), "unclear which axis"),
         (np.zeros((2, 19, 19)), r"test_difficult\[0\] is 19 x 19"),
         (np.full((2, 64, 64), np.nan), r"test_difficult\[0\] holds NaN"),
     ],

@@ -4,10 +4,11 @@ import json
 import re
 
 import numpy as np
+import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from hmax.experiments.report import Claim, Picture, Section, Table, write_report
+from hmax.experiments._report import Claim, Picture, Section, Table, write_report
 
 
 def write(out, text="text", results=None):
@@ -16,7 +17,7 @@ def write(out, text="text", results=None):
     claims = [Claim(text, text, held) for held in (np.True_, np.False_, None)]
     sections = [Section(text, blocks)]
     path = write_report(
-        out, results or {}, title=text, summary=text, claims=claims, sections=sections
+        out, results or {}, title=text, summary=text, claims=claims, sections=lambda: sections
     )
     return path.read_text(encoding="utf-8")
 
@@ -42,3 +43,10 @@ def test_text_stays_text(tmp_path):
     page = write(tmp_path, '"><script>{{ 7 * 7 }}')
     assert "<script" not in page
     assert "&lt;script&gt;{{ 7 * 7 }}" in page
+
+
+def test_results_survive_a_picture_that_cannot_be_drawn(tmp_path, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", lambda *arguments, **options: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        write(tmp_path, results={"auc": 0.5})
+    assert json.loads((tmp_path / "results.json").read_text())["auc"] == 0.5

@@ -144,13 +144,13 @@ BOOKS = np.random.default_rng(0).random((2, 3, 16, 16))
         (lambda: FacePatchModel().fit([]), "non-empty"),
         (lambda: FacePatchModel().fit(BOOKS[0], [1, 2]), "one label"),
         (lambda: FacePatchModel().fit(BOOKS * np.nan), "NaN"),
-        (lambda: FacePatchModel().fit(np.ones((2, 16, 16, 3))), "colour"),
-        (lambda: FacePatchModel().fit([BOOKS[0], BOOKS[1, :, :9]]), "differ in size"),
+        (lambda: FacePatchModel().fit(np.ones((2, 16, 16, 3))), "without y"),
+        (lambda: FacePatchModel().fit([BOOKS[0], BOOKS[1, :, :9]]), "of one size"),
         (lambda: FacePatchModel(pooling="sum").fit(BOOKS), "pooling"),
         (lambda: FacePatchModel(reflect="no").fit(BOOKS), "reflect"),
         (lambda: FacePatchModel(signature="centred").fit(BOOKS), "three or more"),
         (lambda: FacePatchModel().fit(BOOKS).transform(BOOKS[..., :9]), "16 x 16"),
-        (lambda: FacePatchModel().fit(BOOKS).responses(BOOKS, ["v4"]), "stages"),
+        (lambda: FacePatchModel().fit(BOOKS).responses(BOOKS, ["v4"]), "layer must be"),
     ],
 )
 def test_bad_input_is_explained(call, message):

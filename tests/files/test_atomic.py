@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from hmax.files.atomic import atomic_write
+from hmax._files.atomic import atomic_write
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
 WRITE = """
 import os, resource, sys
-from hmax.files.atomic import atomic_write
+from hmax._files.atomic import atomic_write
 resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 with atomic_write(sys.argv[1]) as stream:
     stream.write(bytes(20_000))
@@ -52,3 +52,24 @@ def test_links_and_permissions_survive_and_special_files_are_not_replaced(tmp_pa
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(OSError, match="device"), atomic_write(tmp_path / "pipe"):
         pass
+
+
+@posix_only
+def test_sigterm_leaves_no_hidden_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    assert write_in_child(tmp_path / "a", "os.kill(os.getpid(), 15)").returncode == -15
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_that_is_held_open_for_a_moment_is_still_replaced(tmp_path, monkeypatch):
+    refusals = iter([True, True])
+
+    def replace(source, target, original=os.replace):
+        if next(refusals, False):
+            raise PermissionError(13, "The file is being used by another process")
+        original(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    with atomic_write(tmp_path / "a") as stream:
+        stream.write(b"new")
+    assert (tmp_path / "a").read_bytes() == b"new"

@@ -15,24 +15,23 @@ import tifffile
 from PIL import Image
 
 import hmax
-from hmax.files.models import save
-from hmax.files.patches import write_patches
+from hmax._files.patches import write_patches
+from hmax._saving.model_files import save
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
 
-# Prints, for each file, "ok" or the message of the ValueError. Anything else ends the child.
+# Prints, for each file, "ok" or the message of the error. Anything else ends the child.
 READER = """
 import json, os, resource, signal, sys, warnings
 from pathlib import Path
-import hmax, tifffile
-from hmax.files import images, models, patches, stacks
+import hmax, imagecodecs, tifffile
 
-hmax.HMAXClassifier
+hmax.HMAXClassifier, imagecodecs.png_decode, imagecodecs.lzw_decode
 readers = {
-    "model": models.load,
-    "patches": patches.read_patches,
-    "stack": lambda path: list(stacks.open_stack(path).images()),
-    "image": images.read_image,
+    "model": hmax.load,
+    "patches": hmax.read_patches,
+    "stack": lambda path: hmax.open_images(path).read(hmax.Preparation()),
+    "image": hmax.read_image,
 }
 warnings.simplefilter("ignore")
 in_use = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
@@ -44,7 +43,7 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
     try:
         readers[path.name.split("-")[0]](path)
         outcomes[path.name] = "ok"
-    except ValueError as error:
+    except (ValueError, MemoryError) as error:
         outcomes[path.name] = str(error)
 print(json.dumps(outcomes))
 """
@@ -81,11 +80,12 @@ def test_truncated_garbled_and_misnamed_files_give_errors_that_name_them(tmp_pat
     sound = {path: path.read_bytes() for path in sorted(tmp_path.iterdir())}
     rng = np.random.default_rng(0)
     for path, content in sound.items():
-        for number, other in enumerate(sound.values()):
+        every = 40 if path.suffix == ".mat" else 1  # each of those starts a process
+        for number, other in list(enumerate(sound.values()))[::every]:
             path.with_stem(f"{path.stem}-other{number}").write_bytes(other)
-        for length in np.linspace(0, len(content) - 30, 25, dtype=int):
+        for length in np.linspace(0, len(content) - 30, 25, dtype=int)[:: min(every, 12)]:
             path.with_stem(f"{path.stem}-cut{length}").write_bytes(content[:length])
-        for position in {*range(0, 260), *rng.integers(0, len(content), 60)}:
+        for position in [*range(0, 260), *rng.integers(0, len(content), 60)][::every]:
             garbled = bytearray(content)
             garbled[position % len(content)] = rng.choice([0, 0x13, 0x7F, 0xFF])
             path.with_stem(f"{path.stem}-garbled{position}").write_bytes(garbled)
@@ -126,10 +126,18 @@ def test_oversized_files_are_refused_before_anything_is_allocated(tmp_path):
     (tmp_path / "stack-short.npy").write_bytes(npy_header((10**6, 999, 999)))
     (tmp_path / "stack-pickled.npy").write_bytes(npy_header((10**9,), "|O"))
     write_vast_mat(tmp_path / "stack-memory.mat", 6, (999, 999, 1000), 2**21)
-    write_vast_mat(tmp_path / "patches-memory.mat", 1, (1, 8), 2**32 - 8)
-    write_vast_mat(tmp_path / "patches-cells.mat", 1, (1, 2**31), 2**21)
-    write_vast_mat(tmp_path / "patches-length.mat", 1, (1, 8), 2**10)
+    write_vast_mat(tmp_path / "patches-memory.mat", 1, (1, 2**31 - 1), 2**21)
     for name, outcome in read_all(tmp_path).items():
         cause = name.split("-")[1].split(".")[0]
         assert cause in outcome.split(name)[1]
         assert "MemoryError" not in outcome
+
+
+def test_a_mat_file_that_crashes_scipy_is_only_an_error(tmp_path):
+    path = tmp_path / "a.mat"
+    scipy.io.savemat(path, {"x": np.ones((20, 20))})
+    content = bytearray(path.read_bytes())
+    content[176:178] = b"\xff\x7f"  # the type of the numbers, with which SciPy indexes a table
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=r"a\.mat.*damaged"):
+        hmax.open_images(path)

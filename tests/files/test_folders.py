@@ -1,6 +1,10 @@
 import pytest
 
-from hmax.files.folders import list_images
+from hmax._images.folders import list_folder
+
+
+def list_images(folder):
+    return list_folder(folder).images
 
 
 def touch(folder, *names):
@@ -25,9 +29,9 @@ def test_hidden_files_and_notes_are_skipped_quietly(tmp_path, caplog):
 
 
 def test_a_file_that_might_be_a_picture_is_not_dropped_silently(tmp_path, caplog):
-    touch(tmp_path, "a.png", "b.heic")
+    touch(tmp_path, "a.png", "b.cr2")
     assert list_images(tmp_path) == ["a.png"]
-    assert "b.heic" in caplog.text
+    assert "b.cr2" in caplog.text
 
 
 def test_links_are_followed_but_not_in_circles(tmp_path):
@@ -41,3 +45,34 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 def test_a_folder_without_images_is_an_error(tmp_path):
     with pytest.raises(ValueError, match="holds no PNG"):
         list_images(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [
+        ["c_0.05", "c_0.1", "c_0.25", "c_1", "c_1.5", "c_10"],
+        ["yaw_-90", "yaw_-7.5", "yaw_0", "yaw_7.5", "yaw_90"],
+        ["-30", "-5", "0", "5"],
+        ["a-1", "a-2", "a-10"],
+        ["2020.2.10", "2020.10.2"],
+    ],
+)
+def test_numbers_sort_by_their_value(tmp_path, stems):
+    names = [f"{stem}.png" for stem in stems]
+    touch(tmp_path, *names)
+    assert list_images(tmp_path) == names
+
+
+def test_thumbnails_and_recycle_bins_are_no_stimuli(tmp_path):
+    kept = ["a.png", "thumbs/b.png"]
+    folders = ["@eaDir/a.png", "$RECYCLE.BIN/S-1", "thumbs/#recycle", "__MACOSX", ".Trash-1000"]
+    touch(tmp_path, *kept, *(f"{folder}/x.png" for folder in folders))
+    assert list_images(tmp_path) == kept
+
+
+def test_arrays_are_the_images_only_where_there_are_no_pictures(tmp_path, caplog):
+    touch(tmp_path, "1.npy", "2.npy")
+    assert list_images(tmp_path) == ["1.npy", "2.npy"]
+    touch(tmp_path, "a.png")
+    assert list_images(tmp_path) == ["a.png"]
+    assert "1.npy" in caplog.text

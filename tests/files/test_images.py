@@ -1,4 +1,5 @@
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -6,7 +7,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from hmax.files.images import read_image
+import hmax
+from hmax import read_image
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(0, 256, (23, 37), np.uint8)
@@ -18,19 +20,19 @@ LUMA = [0.299, 0.587, 0.114]
 def levels(path, **options):
     image = read_image(path, **options)
     assert image.ndim == 2
-    assert image.dtype in (np.uint8, np.float32)
-    return image / 255 if image.dtype == np.uint8 else image
+    assert image.dtype == np.float32
+    return image
 
 
 def assert_close(found, expected):
     np.testing.assert_allclose(found, expected, atol=3e-7, rtol=0)
 
 
-def png_bytes(pixels, colour_type, shape=None, extra=()):
+def png_bytes(pixels, colour_type, shape=None, extra=(), interlaced=False):
     """A 16-bit PNG, which Pillow cannot write in colour."""
     rows, columns = shape or pixels.shape[:2]
     chunks = [
-        (b"IHDR", struct.pack(">IIBBBBB", columns, rows, 16, colour_type, 0, 0, 0)),
+        (b"IHDR", struct.pack(">IIBBBBB", columns, rows, 16, colour_type, 0, 0, interlaced)),
         *extra,
         (b"IDAT", zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))),
         (b"IEND", b""),
@@ -169,12 +171,86 @@ def test_bad_files_are_named_with_their_cause(tmp_path):
         "pages.tif": "several frames",
         "pages64.tif": "several frames",
         "nan.tif": "NaN",
-        "cut.png": "truncated",
+        "cut.png": "damaged",
         "empty.png": "not a PNG",
         "large.png": "100,000,000 pixels",
         "vast.png": "100,000,000 pixels",
         "folder.png": "folder",
     }
     for name, cause in causes.items():
-        with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
+        with pytest.raises(ValueError, match=f"{name}.*{cause}"):
             read_image(tmp_path / name)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4, 12])
+def test_tiff_of_an_odd_depth_has_its_white_at_1(tmp_path, bits):
+    stored = DEEP[..., 0] >> (16 - bits)
+    pixels = stored.astype({1: "?", 12: "u2"}.get(bits, "u1"))
+    tifffile.imwrite(tmp_path / "a.tif", pixels, bitspersample=bits, photometric="minisblack")
+    assert_close(levels(tmp_path / "a.tif"), stored / (2**bits - 1))
+
+
+@pytest.mark.parametrize("compression", ["tiff_lzw", "packbits", "group4", "jpeg"])
+def test_tiff_as_other_programs_compress_it(tmp_path, compression):
+    mode = {"group4": "1", "jpeg": "YCbCr"}.get(compression, "RGB")
+    Image.fromarray(COLOUR).convert(mode).save(tmp_path / "a.tif", compression=compression)
+    expected = np.asarray(Image.open(tmp_path / "a.tif").convert("RGB")) @ LUMA / 255
+    np.testing.assert_allclose(levels(tmp_path / "a.tif"), expected, atol=0.01)
+
+
+def test_tiff_with_premultiplied_alpha(tmp_path):
+    alpha = GREY / 255
+    stored = np.dstack([COLOUR / 255 * alpha[..., None], alpha])
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb", extrasamples=["assocalpha"])
+    assert_close(levels(tmp_path / "a.tif"), COLOUR @ LUMA / 255 * alpha + 0.5 * (1 - alpha))
+
+
+def test_an_interlaced_png_is_read_without_complaint(tmp_path, caplog):
+    passes = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2)]
+    rows = [row for y, x, dy, dx in [*passes, (1, 0, 2, 1)] for row in DEEP[y::dy, x::dx, 0]]
+    (tmp_path / "a.png").write_bytes(png_bytes(rows, 0, shape=(23, 37), interlaced=True))
+    assert_close(levels(tmp_path / "a.png"), DEEP[..., 0] / 65535)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("kept", [0.3, 0.5, 0.7, 0.9])
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.webp", "a.avif", "film.gif", "film.tif"])
+def test_a_half_copied_file_is_refused(tmp_path, name, padded, kept):
+    first, *others = map(Image.fromarray, hmax.stimuli.scene_crops(4, 256, random_state=0))
+    movie = {"save_all": True, "append_images": others} if name.startswith("film") else {}
+    path = tmp_path / name
+    first.save(path, **movie, compression="tiff_lzw")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: int(kept * len(whole))].ljust(len(whole) * padded, b"\0"))
+    with pytest.raises(ValueError, match=f"{name}.*(damaged|cut short)"):
+        hmax.features(path, layer="pixels")
+
+
+def test_running_out_of_memory_is_not_called_damage(tmp_path, monkeypatch):
+    def exhaust(data):
+        raise MemoryError
+
+    Image.fromarray(GREY).save(tmp_path / "a.png")
+    monkeypatch.setattr("imagecodecs.png_decode", exhaust)
+    with pytest.raises(MemoryError, match=r"a\.png: there is not enough memory"):
+        read_image(tmp_path / "a.png")
+
+
+def test_heic_is_upright(tmp_path):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    picture, exif = hmax.stimuli.scene_crops(1, 128, random_state=0)[0, :96], Image.Exif()
+    exif[274] = 6
+    file = pillow_heif.from_pillow(Image.fromarray(np.rot90(picture)))
+    file.save(tmp_path / "a.heic", quality=95, exif=exif.tobytes())
+    assert np.abs(levels(tmp_path / "a.heic") - picture / 255).mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "package", "extra"), [("a.heic", "pillow_heif", "heic"), ("a.mp4", "av", "video")]
+)
+def test_a_format_that_needs_an_extra_says_so(tmp_path, monkeypatch, name, package, extra):
+    monkeypatch.setitem(sys.modules, package, None)
+    (tmp_path / name).write_bytes(b"\0\0\0\x18ftyp")
+    with pytest.raises(ValueError, match=rf'{name}.*pip install "\.\[{extra}\]"'):
+        read_image(tmp_path / name)

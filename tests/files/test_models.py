@@ -6,7 +6,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import hmax
-from hmax.files.models import fingerprint, load, save
+from hmax._saving.model_files import fingerprint, load, save
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (6, 48, 48), np.uint8)
 SMALL = {"n_prototypes": 4, "patch_size": 3, "patches_per_image": 5, "random_state": 0}
@@ -58,7 +58,7 @@ def test_a_fitted_model_no_longer_needs_its_patch_file(tmp_path):
 def test_the_fingerprint_follows_the_numbers_but_not_the_threads():
     first, second = (hmax.HMAX(**SMALL, n_threads=count).fit(IMAGES) for count in (1, 2))
     assert fingerprint(first) == fingerprint(second)
-    second.prototypes_[0][0, 0, 0, 0] += 0.01
+    second.prototypes_ = second.prototypes_.replace(groups=[second.prototypes_[0] + 0.01])
     assert fingerprint(first) != fingerprint(second)
 
 
@@ -82,14 +82,14 @@ def test_pickles_and_other_archives_are_refused(tmp_path):
     ("change", "cause"),
     [
         (lambda d, a: d.update(format=99), "upgrade hmax"),
-        (lambda d, a: d["model"].update({"class": "pathlib.Path"}), "no model of hmax"),
-        (lambda d, a: d["model"].update({"class": "hmax.save"}), "no model of hmax"),
-        (lambda d, a: d["model"]["state"].update(transform=1), "not a fitted attribute"),
-        (lambda d, a: d["model"]["state"].pop("alpha_"), "alpha_"),
-        (lambda d, a: d["model"]["parameters"].update(colour=1), "colour"),
-        (lambda d, a: a.update({"0": np.ones(3)}), "alpha"),
-        (lambda d, a: a.update({"1": np.ones((4, 4, 3, 2))}), "shape"),
-        (lambda d, a: a.update({"1": np.full((4, 4, 3, 3), np.nan)}), "NaN"),
+        (lambda d, a: d["model"].update(kind="pathlib.Path"), "no model of hmax"),
+        (lambda d, a: d["model"]["learned"]["prototypes"].update(type="os"), "no model of hmax"),
+        (lambda d, a: d["model"]["learned"].update(prototypes=1), "damaged"),
+        (lambda d, a: d["model"]["settings"].update(colour=1), "colour"),
+        (lambda d, a: a.update({"1": np.ones(3)}), "alpha"),
+        (lambda d, a: a.update({"0": np.ones((4, 4, 3, 2))}), "shape"),
+        (lambda d, a: a.update({"0": np.ones((4, 5, 3, 3))}), "channels"),
+        (lambda d, a: a.update({"0": np.full((4, 4, 3, 3), np.nan)}), "NaN"),
         (lambda d, a: a.pop("1"), "damaged"),
     ],
 )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from hmax.files.patches import read_patches, write_patches
+from hmax._files.patches import read_patches, write_patches
 
 RNG = np.random.default_rng(0)
 GROUPS = [RNG.random((n, 4, p, p), np.float32) for n, p in [(3, 4), (1, 2), (3, 5)]]
@@ -43,7 +43,7 @@ def test_written_files_read_back_and_state_their_sizes(tmp_path):
         ({"patches": np.ones((16, 2))}, "cell array"),
         ({"patches": cell(np.ones((16, 2)), np.ones((17, 2)))}, "cell 2 is 17 x 2"),
         ({"patches": cell(np.ones((16, 0)))}, "cell 1 is 16 x 0"),
-        ({"patches": cell("text")}, "real numbers"),
+        ({"patches": cell(np.ones((16, 2)), "text")}, "cell 2 .*real numbers"),
         ({"patches": cell(np.full((16, 2), np.nan))}, "NaN"),
         ({"patches": cell(np.ones((64, 2))), "patchSizes": [[8], [2], [4], [2]]}, "square"),
     ],

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import scipy.io
 
-from hmax.files import arrays
-from hmax.files.tables import SUFFIXES, Table, check_table_output, write_table
+from hmax._files import arrays
+from hmax._files.tables import SUFFIXES, Labels, check_table_output, write_table
 
 NAMES = ["a.png", "été/顔.png", 'say "x", y;z.png', "😀.png", "line\nbreak.png"]
 VALUES = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
-FEATURES = Table(VALUES, NAMES, ["u", "v", "w"], {"layer": "c2", "size": [3, 4]})
+FEATURES = Labels(NAMES, ["u", "v", "w"], {"layer": "c2", "size": [3, 4]})
 DISTANCES = np.linalg.norm(VALUES[:, None] - VALUES, axis=2).astype(float)
-RDM = Table(DISTANCES, NAMES, None, {"layer": "c1", "metric": "euclidean"})
+RDM = Labels(NAMES, None, {"layer": "c1", "metric": "euclidean"})
 
 
 def read_back(path):
@@ -37,22 +37,22 @@ def read_back(path):
 @pytest.mark.parametrize("block", [arrays.BLOCK_NUMBERS, 7])
 def test_labels_and_parameters_travel_with_exact_numbers(tmp_path, monkeypatch, suffix, block):
     monkeypatch.setattr(arrays, "BLOCK_NUMBERS", block)
-    write_table(FEATURES, tmp_path / f"f{suffix}", overwrite=False)
+    write_table(VALUES, FEATURES, tmp_path / f"f{suffix}", overwrite=False)
     values, names, columns, parameters = read_back(tmp_path / f"f{suffix}")
     np.testing.assert_array_equal(values, VALUES, strict=True)
-    assert (list(names), list(columns), json.loads(parameters)) == FEATURES[1:]
+    assert (list(names), list(columns), json.loads(parameters)) == FEATURES[:3]
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
     names = ["=1+1.png", "+a.png", "-45.png", "@a.png", " =a.png"]
-    write_table(RDM._replace(names=names), tmp_path / "r.csv", overwrite=False)
+    write_table(DISTANCES, RDM._replace(names=names), tmp_path / "r.csv", overwrite=False)
     header, *rows = csv.reader((tmp_path / "r.csv").read_text().splitlines())
     assert header[1:] == [row[0] for row in rows] == [f"'{name}" for name in names]
 
 
 def test_octave_reads_the_mat_files(tmp_path, octave):
-    write_table(FEATURES, tmp_path / "f.mat", overwrite=False)
-    write_table(RDM, tmp_path / "r.mat", overwrite=False)
+    write_table(VALUES, FEATURES, tmp_path / "f.mat", overwrite=False)
+    write_table(DISTANCES, RDM, tmp_path / "r.mat", overwrite=False)
     printed = octave(
         "load f.mat; printf('%s|', names{:}, columns{:}, parameters); load r.mat;"
         "printf('%.17g ', features(2, :), rdm(4, :))"
@@ -64,7 +64,7 @@ def test_octave_reads_the_mat_files(tmp_path, octave):
 
 def test_rsatoolbox_reads_the_rdm(tmp_path):
     rsatoolbox = pytest.importorskip("rsatoolbox")
-    write_table(RDM, tmp_path / "r.h5", overwrite=False)
+    write_table(DISTANCES, RDM, tmp_path / "r.h5", overwrite=False)
     rdms = rsatoolbox.rdm.load_rdm(str(tmp_path / "r.h5"))
     np.testing.assert_array_equal(rdms.get_matrices(), [DISTANCES])
     assert rdms.pattern_descriptors["name"] == NAMES
@@ -75,10 +75,10 @@ def test_rsatoolbox_reads_the_rdm(tmp_path):
 @pytest.mark.parametrize(("name", "precious"), [("f.npz", "f.npz"), ("f.csv", "f.csv.json")])
 def test_nothing_is_overwritten_unasked(tmp_path, name, precious):
     (tmp_path / precious).write_text("mine")
-    with pytest.raises(FileExistsError, match="--overwrite"):
-        write_table(FEATURES, tmp_path / name, overwrite=False)
+    with pytest.raises(FileExistsError, match="overwrite"):
+        write_table(VALUES, FEATURES, tmp_path / name, overwrite=False)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-    write_table(FEATURES, tmp_path / name, overwrite=True)
+    write_table(VALUES, FEATURES, tmp_path / name, overwrite=True)
     np.testing.assert_array_equal(read_back(tmp_path / name)[0], VALUES)
 
 

@@ -15,9 +15,9 @@ from sklearn.model_selection import GridSearchCV
 
 import hmax
 from hmax import stimuli
-from hmax.layers.dictionary import standardise
-from hmax.models.augmentation import AUGMENTATIONS, altered_copies
-from hmax.models.whitening import whiten
+from hmax._backends.compiled.dictionary import standardise
+from hmax._estimators.augmentation import AUGMENTATIONS, altered_copies
+from hmax._estimators.whitening import whiten
 
 SMALL = hmax.HMAXClassifier(
     n_prototypes=8, patch_size=4, n_parts=8, image_size=48, n_threads=1, random_state=0
@@ -180,7 +180,7 @@ def test_bad_input_is_explained_and_leaves_it_unfitted(change, y, cause):
         model.predict(IMAGES)
 
 
-@pytest.mark.parametrize("image", [np.full((9, 9), np.nan), np.ones((7, 30)), np.ones((9, 9, 3))])
+@pytest.mark.parametrize("image", [np.full((9, 9), np.nan), np.ones((7, 30)), np.ones((9, 9, 9))])
 def test_a_bad_image_is_named(fitted, image):
     with pytest.raises(ValueError, match=r"images\[1\]"):
         fitted.predict([IMAGES[0], image])

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import hmax
-from hmax.models.images import keep_c1
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (40, 56), dtype=np.uint8)
 PATCHES = [np.random.default_rng(1).random((3, 4, 5, 5))]
@@ -34,17 +33,16 @@ def spoiled(value):
         ([IMAGE, IMAGE[:4]], r"images\[1\] is 4 x 56 pixels, too small.*minimum is"),
         (IMAGE, "wrap one image in a list"),
         (np.ones((40, 40, 3)), "one colour image"),
-        (np.ones((2, 40, 40, 3)), "convert colour to grey"),
-        ([np.ones((40, 40, 3))], r"images\[0\] has shape \(40, 40, 3\)"),
+        (np.ones((2, 3, 40, 3)), "unclear.*`layout`"),
+        ([np.ones((40, 40, 7))], r"images\[0\]: it is unclear.*`layout`"),
         (np.broadcast_to(0.0, (2, 10**5, 10**5)), "100,000,000 pixels"),
         ([np.broadcast_to(0.0, (10**5, 10**5))], "100,000,000 pixels"),
-        ("face.png", "list of image files"),
+        ("face.png", "face.png: there is no such"),
         (["missing.png"], "missing.png"),
         (None, "NoneType"),
         ({"a": IMAGE}, "dict"),
         ([IMAGE.astype(complex)], "real numbers"),
         ([[[1, 2], [3]]], "unequal length"),
-        ([Image.fromarray(IMAGE).convert("P")], "palette"),
         (np.ma.masked_invalid(spoiled(np.nan)), "masked"),
     ],
 )
@@ -68,7 +66,7 @@ def test_the_stated_minimum_is_the_true_one(preset, size):
 @pytest.mark.parametrize(
     "parameters, message",
     [
-        ({"preset": "serre"}, "preset must be one of 'gabor'"),
+        ({"preset": "serre"}, "preset must be one of .*'gabor'"),
         ({"n_prototypes": 0}, "n_prototypes"),
         ({"n_prototypes": 10**5, "patch_size": 32}, "1 GB"),
         ({"patch_size": 2.5}, "patch_size"),
@@ -83,7 +81,7 @@ def test_the_stated_minimum_is_the_true_one(preset, size):
         ({"alpha": -1.0}, "alpha"),
         ({"locality": np.nan}, "locality"),
         ({"prototypes": []}, "list of"),
-        ({"prototypes": [np.ones((2, 5, 5, 4))]}, r"needs \(n, 4, p, p\)"),
+        ({"prototypes": [np.ones((2, 5, 5, 4))]}, r"\(n, channels, p, p\)"),
         ({"prototypes": [np.full((2, 4, 5, 5), np.nan)]}, "NaN"),
         ({"prototypes": PATCHES, "locality": 1}, "places"),
     ],
@@ -113,8 +111,8 @@ def test_bad_presets_are_named(make, message):
 
 @pytest.mark.parametrize("layer", ["s1", "s2"])
 def test_maps_too_large_to_hold_are_refused(model, layer, monkeypatch):
-    monkeypatch.setattr("hmax.models.base.MAX_MAP_BYTES", 1000)
-    with pytest.raises(ValueError, match=f"{layer.upper()} maps.*crop or resize"):
+    monkeypatch.setattr("hmax._estimators.hierarchy.MAX_MAP_BYTES", 1000)
+    with pytest.raises(ValueError, match=r"maps of image .*crop or resize"):
         getattr(model, layer)(IMAGE)
 
 
@@ -130,12 +128,3 @@ def test_many_images_keep_their_rows(model):
     stack = np.random.default_rng(0).integers(0, 256, (600, 19, 19), dtype=np.uint8)
     assert_array_equal(model.transform(stack)[::299], model.transform(stack[::299]))
     assert_array_equal(model.transform(list(stack)), model.transform(stack))
-
-
-def test_kept_c1_stands_in_for_images(model):
-    kept = keep_c1([IMAGE, IMAGE.T], model.preset)
-    preset = hmax.get_preset(model.preset)
-    model.set_params(preset=preset.replace(bands=preset.bands[1:3]))
-    assert_array_equal(model.transform(kept), model.transform([IMAGE, IMAGE.T]))
-    with pytest.raises(ValueError, match="another preset"):
-        model.set_params(preset="serre2007").transform(kept)

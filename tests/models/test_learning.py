@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import hmax
-from hmax.models.kmeans import kmeans
+from hmax._estimators.kmeans import kmeans
 
 
 @pytest.fixture(scope="module")
@@ -89,11 +89,14 @@ def test_given_prototypes_keep_their_order_and_alpha(crops):
     assert_allclose(fitted, (distances**2).mean(axis=0), rtol=1e-5)
 
 
-def test_prototypes_changed_in_place_are_noticed(crops):
-    model = hmax.HMAX(n_prototypes=4, output="distance").fit(crops)
-    model.transform(crops)
-    model.prototypes_[0][:] = 0
-    assert not model.transform([np.ones((64, 64))]).any()
+def test_prototypes_cannot_be_changed_but_given_arrays_can(crops):
+    learned = hmax.HMAX(n_prototypes=4).fit(crops).prototypes_
+    with pytest.raises(ValueError, match="read-only"):
+        learned[0][:] = 0
+    given = hmax.HMAX(prototypes=[learned[0].copy()], output="distance")
+    assert given.transform([np.ones((64, 64))]).all()
+    given.prototypes[0][:] = 0
+    assert not given.transform([np.ones((64, 64))]).any()
 
 
 @pytest.mark.slow

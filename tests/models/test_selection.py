@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import hmax
-from hmax.models.selection import SelectPrototypes, selectivity
+from hmax._estimators.selection import SelectPrototypes, selectivity
 
 Y = np.arange(24) % 2
 IMAGES = np.random.default_rng(0).uniform(50, 90, (24, 48, 48))

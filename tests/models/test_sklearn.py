@@ -1,83 +1,16 @@
-"""The transformers as scikit-learn estimators."""
+"""The transformers in pipelines. test_contract.py has scikit-learn's own checks."""
 
 import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from sklearn.utils import estimator_checks
 
 import hmax
-
-# check_estimator runs almost nothing on estimators of images, so its checks are called by name.
-CHECKS_WITHOUT_DATA = [
-    "check_estimator_cloneable",
-    "check_estimator_repr",
-    "check_no_attributes_set_in_init",
-    "check_parameters_default_constructible",
-    "check_get_params_invariance",
-    "check_set_params",
-    "check_valid_tag_types",
-    "check_mixin_order",
-]
-CHECKS_WITH_DATA = [
-    "check_estimators_fit_returns_self",
-    "check_estimators_overwrite_params",
-    "check_dont_overwrite_parameters",
-    "check_dict_unchanged",
-    "check_estimators_dtypes",
-    "check_readonly_memmap_input",
-    "check_pipeline_consistency",
-    "check_fit_idempotent",
-    "check_fit_score_takes_y",
-    "check_methods_subset_invariance",
-    "check_methods_sample_order_invariance",
-]
-
-
-def as_images(rows):
-    """An image for each row of the tables that scikit-learn's checks make."""
-    return np.cos(
-        np.asarray(rows, float).sum(axis=1)[:, None, None] * np.outer(*[np.arange(24)] * 2)
-    )
-
-
-class OnTables:
-    def fit(self, X, y=None):
-        return super().fit(as_images(X), y)
-
-    def transform(self, X):
-        return super().transform(as_images(X))
-
-    def fit_transform(self, X, y=None):
-        return self.fit(X, y).transform(X)
-
-
-class StandardOnTables(OnTables, hmax.StandardHMAX):
-    pass
-
-
-class LearnedOnTables(OnTables, hmax.HMAX):
-    pass
-
-
-@pytest.mark.parametrize("check", CHECKS_WITHOUT_DATA)
-@pytest.mark.parametrize(
-    "model", [hmax.StandardHMAX(), hmax.HMAX(), hmax.HMAXClassifier()], ids=repr
-)
-def test_conventions(model, check):
-    getattr(estimator_checks, check)(type(model).__name__, clone(model))
-
-
-@pytest.mark.parametrize("check", CHECKS_WITH_DATA)
-@pytest.mark.parametrize("model", [StandardOnTables(), LearnedOnTables(n_prototypes=3)], ids=repr)
-def test_behaviour(model, check):
-    getattr(estimator_checks, check)(type(model).__name__, clone(model))
 
 
 @pytest.fixture(scope="module")

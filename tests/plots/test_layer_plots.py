@@ -3,9 +3,9 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from hmax.plots.layers import draw_cells
-from hmax.plots.prototypes import plot_matches
-from hmax.plots.rdm import plot_rdm
+from hmax.plots._layers import draw_cells
+from hmax.plots._prototypes import plot_matches
+from hmax.plots._rdm import plot_rdm
 
 
 def render(figure):

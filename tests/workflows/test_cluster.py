@@ -5,9 +5,9 @@ import os
 import numpy as np
 import pytest
 
-from hmax.files import journal
-from hmax.workflows import extraction
-from hmax.workflows.features import features, write_features
+from hmax._files import journal
+from hmax._workflows import extraction
+from hmax._workflows.features import features, write_features
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")

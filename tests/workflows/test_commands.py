@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -67,7 +68,9 @@ def test_a_patch_file_gives_the_numbers_of_pytorch_hmax(run, golden, tmp_path):
 
 
 def test_train_then_predict(run, tmp_path):
-    assert "down: 6 of 6 correct" in run("train classes -n 8 --patch-size 3 --folds 2 -o m.hmax")
+    report = run("train classes -n 8 --patch-size 3 --folds 2 -o m.hmax")
+    assert "Classes: across, down" in report
+    assert "down: 6 of 6 correct" in report
     assert "classes: across, down" in run("info m.hmax")
     run("show prototypes -m m.hmax -o prototypes.svg")
     printed = run("predict m.hmax classes")
@@ -97,16 +100,87 @@ def test_info(run):
         ("features absent -o f.npz", "absent: there is no such"),
         ("features classes -o f.xlsx", "must end in"),
         ("features classes -o f.npz --size big", "WIDTHxHEIGHT"),
-        ("features classes -o f.npz --size 16", "--size"),
+        ("features classes -o f.npz -m natural --size 16", "--size"),
         ("features classes -o f.npz --preset best", "preset must be one of"),
         ("features classes -o f.npz -m classes/down/8.png", "cannot be read as an hmax model"),
         ("features classes -o f.npz -m a.hmax --distance", "already fixes"),
         ("rdm classes/down/8.png -o r.npz", "2 to"),
         ("train classes -o m.hmax --folds 1", "folds"),
-        ("show prototypes --units 9999 -o p.png", "0 to 3,199"),
+        ("show prototypes --units 9999 -o p.png", "0 to 999"),
         ("show prototypes --prototypes standard -o p.png", "hard-wired"),
     ],
 )
 def test_errors_come_without_tracebacks_or_leftovers(run, folder, line, cause):
     assert cause in run(line, fails=True)
     assert list(folder.parent.iterdir()) == [folder]
+
+
+def test_several_layers_of_a_named_model(run, gratings):
+    run("features classes -m standard --layer c2 --layer C1 -o f.npz")
+    expected = hmax.StandardHMAX().responses(gratings, ["c2", "c1"])
+    np.testing.assert_array_equal(np.load("f.npz")["features"], np.hstack([*expected.values()]))
+    run("rdm classes -m standard --layer all -o r.npz")
+    for layer in "s1", "c1", "s2", "c2":
+        expected = hmax.rdm(gratings, model="standard", layer=layer)
+        np.testing.assert_allclose(np.load(f"r-{layer}.npz")["rdm"], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "typed", ["--pixel-range -1,1", "--pixel-range -1 1", "--pixel-range=-1,1"]
+)
+def test_a_signed_stack_needs_its_range(run, gratings, typed):
+    np.save("s.npy", gratings[:5] / 127.5 - 1)
+    assert "--pixel-range" in run("features s.npy -o f.npz", fails=True)
+    run(f"features {typed} s.npy -o f.npz")
+    np.testing.assert_allclose(np.load("f.npz")["features"], hmax.features(gratings[:5]), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("line", "victim"),
+    [
+        ("features s.npz", "s.npz"),
+        ("features link.npz", "s.npz"),
+        ("rdm s.npz", "./classes/../s.npz"),
+        ("learn s.npz", "s.npz"),
+        ("features classes --prototypes p.mat", "p.mat"),
+        ("train classes --labels labels.csv", "labels.csv"),
+        ("train labels.csv --folds 0 -n 4", "classes/down/8.png"),
+        ("predict labels.csv classes", "labels.csv"),
+        ("show rdm classes", "classes/down/8.png"),
+        ("show layers classes/down/8.png", "classes/down/8.png"),
+    ],
+)
+def test_no_output_replaces_an_input(run, gratings, model, tmp_path, line, victim):
+    np.savez("s.npz", images=gratings)
+    os.link("s.npz", "link.npz")
+    hmax.write_patches(model.prototypes_, "p.mat")
+    (tmp_path / "labels.csv").write_text("file,label\nclasses/down/8.png,a\nclasses/across/8.png,b")
+    before = (tmp_path / victim).read_bytes()
+    assert "also an input" in run(f"{line} -o {victim} --overwrite", fails=True)
+    assert (tmp_path / victim).read_bytes() == before
+
+
+def test_nor_does_a_result_that_is_saved_later(gratings, model, tmp_path):
+    np.savez(tmp_path / "s.npz", images=gratings)
+    for function in hmax.features, hmax.rdm:
+        with pytest.raises(FileExistsError, match="also an input"):
+            function(tmp_path / "s.npz", model=model).save(tmp_path / "s.npz", overwrite=True)
+
+
+def test_pictures_that_hmax_drew_are_no_stimuli(run, folder):
+    run("detect classes --draw classes/boxed")
+    hmax.show.prototypes(units=[0]).savefig(folder / "prototypes.PNG")
+    assert len(hmax.open_images(folder)) == 12
+
+
+def test_detections_survive_a_picture_that_cannot_be_drawn(run, monkeypatch, tmp_path):
+    monkeypatch.setattr("hmax.plots.boxes.draw_boxes", lambda *arguments: 1 / 0)
+    assert "12 of 12 images were not drawn" in run("detect classes --draw b -o d.csv", fails=True)
+    assert (tmp_path / "d.csv").read_text().startswith("image,x0")
+
+
+def test_piped_names_outside_the_code_page(tmp_path):
+    Image.fromarray(hmax.stimuli.render_head(0, size=96)).save(tmp_path / "顔.png")
+    command = [sys.executable, "-m", "hmax", "detect", tmp_path]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "顔.png" in printed.decode()

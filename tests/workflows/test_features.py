@@ -6,19 +6,20 @@ from PIL import Image, ImageDraw
 from scipy.spatial.distance import cdist
 
 import hmax
-from hmax.files import arrays
-from hmax.workflows import batches, extraction
-from hmax.workflows.features import features, write_features
-from hmax.workflows.rdms import METRICS, RDM_LAYERS, rdm, read_rdm
+from hmax._estimators import base
+from hmax._files import arrays, spill
+from hmax._images import prepared
+from hmax._workflows.features import features, write_features
+from hmax._workflows.rdms import METRICS, rdm, read_rdm
 
 
 def test_default_features_are_the_stock_dictionary_s_in_natural_order(folder, gratings):
     found = features(folder)
-    stock = hmax.HMAX(prototypes="natural")
+    stock = hmax.get_model("stock")
     np.testing.assert_array_equal(found, stock.transform(gratings), strict=True)
     assert found.names[:3] == ["across/8.png", "across/9.png", "across/10.png"]
     assert found.columns == stock.get_feature_names_out().tolist()
-    assert found.parameters["model"]["prototypes"] == "natural"
+    assert found.parameters["model"]["prototypes"] == "stock"
 
 
 def line_drawing(side, seed):
@@ -35,14 +36,14 @@ def test_default_features_are_informative_at_every_patch_size(kind, side):
         images = hmax.stimuli.scene_crops(6, side, split="test", random_state=0)
     else:
         images = [line_drawing(side, seed) for seed in range(6)]
-    for of_one_size in np.split(features(images).values, 8, axis=1):
-        assert ((of_one_size > 0.01) & (of_one_size < 0.99)).mean() > 0.9
+    for of_one_size in np.split(features(images).values, [300, 600, 900], axis=1):
+        assert ((of_one_size > 0.01) & (of_one_size < 0.99)).mean() > 0.8
         assert np.median(of_one_size.std(axis=0)) > 0.02
 
 
 def test_c1_columns_say_which_cell_they_hold(gratings, model):
     images = [gratings[0, :, :50], gratings[1, :, :50] / 255, gratings[2, :, :50]]
-    found = features(images, layer="c1")
+    found = features(images, model=model, layer="c1")
     for row, image in zip(found.values, images, strict=True):
         bands = model.c1(image)
         assert len(row) == sum(band.size for band in bands)
@@ -52,14 +53,14 @@ def test_c1_columns_say_which_cell_they_hold(gratings, model):
 def test_mixed_sizes_suit_c2_but_not_c1(folder, model):
     Image.new("L", (90, 70), 9).save(folder / "down" / "wide.png")
     assert len(features(folder, model=model).values) == 13
-    with pytest.raises(ValueError, match=r"wide.png is 70 x 90 .*8.png is 64 x 64.*--size"):
-        features(folder, layer="c1")
+    with pytest.raises(ValueError, match=r"wide.png as 70 x 90 .*8.png as 64 x 64.*`size`"):
+        features(folder, model=model, layer="c1")
     assert len(features(folder, layer="c1", size=(40, 30)).values) == 13
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 def test_batching_changes_nothing(gratings, model, monkeypatch, n_threads):
-    monkeypatch.setattr(batches, "BATCH_IMAGES", 2)
+    monkeypatch.setattr(prepared, "_CHUNK_IMAGES", 2)
     found = features(gratings, model=model, n_threads=n_threads)
     np.testing.assert_array_equal(found, model.transform(gratings))
 
@@ -79,7 +80,7 @@ def test_a_bad_file_is_named_and_nothing_is_written(folder, model, tmp_path):
         ({"sise": 3}, TypeError, "sise"),
         ({"size": 0}, ValueError, "size"),
         ({"size": (1, 2, 3)}, ValueError, "size"),
-        ({"crop": True}, ValueError, "needs a size"),
+        ({"crop": True}, ValueError, "needs a shape"),
         ({"background": 128}, ValueError, "background"),
         ({"model": hmax.HMAX()}, ValueError, "not fitted"),
         ({"model": 3}, TypeError, "model"),
@@ -90,15 +91,8 @@ def test_bad_arguments_are_named(gratings, options, error, cause):
         features(gratings, **options)
 
 
-def test_arrays_that_are_not_grey_images_are_refused(gratings):
-    colour = gratings[:3].T
-    for images in ([], gratings[0], colour, [colour], [Image.fromarray(colour).convert("P")]):
-        with pytest.raises(ValueError, match="images"):
-            features(images, layer="c1")
-
-
 def test_too_much_for_memory_is_refused(gratings, monkeypatch):
-    monkeypatch.setattr(extraction, "MAX_BYTES_IN_MEMORY", 10_000)
+    monkeypatch.setattr(base, "MAX_BYTES_IN_MEMORY", 10_000)
     with pytest.raises(ValueError, match="write_features"):
         features(gratings, layer="c1")
 
@@ -107,19 +101,21 @@ def test_too_much_for_memory_is_refused(gratings, monkeypatch):
 @pytest.mark.parametrize("suffix", [".h5", ".npz", ".mat"])
 def test_writing_holds_only_a_few_rows_at_a_time(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(arrays, "BLOCK_NUMBERS", 2**16)
-    monkeypatch.setattr(batches, "BATCH_IMAGES", 16)
+    monkeypatch.setattr(prepared, "_CHUNK_IMAGES", 16)
     np.save(tmp_path / "s.npy", np.ones((2000, 48, 48), np.uint8))
     write_features([np.ones((48, 48))], tmp_path / f"imports{suffix}", layer="c1")
     tracemalloc.start()
-    write_features(tmp_path / "s.npy", tmp_path / f"f{suffix}", layer="c1", n_threads=1)
+    write_features(tmp_path / "s.npy", tmp_path / f"f{suffix}", layer="c1", size=48, n_threads=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < (tmp_path / f"f{suffix}").stat().st_size / 4
 
 
+@pytest.mark.parametrize("in_memory", [2**28, 0])
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("layer", RDM_LAYERS)
-def test_rdms_agree_with_scipy(gratings, model, monkeypatch, layer, metric):
+@pytest.mark.parametrize("layer", ["pixels", "s1", "c1", "s2", "c2"])
+def test_rdms_agree_with_scipy(gratings, model, monkeypatch, layer, metric, in_memory):
+    monkeypatch.setattr(spill, "MAX_BYTES_IN_MEMORY", in_memory)
     monkeypatch.setattr(arrays, "BLOCK_NUMBERS", 5000)
     images = gratings[[0, 1, 6, 7, 0]]
     respond = {

@@ -7,20 +7,23 @@ import pytest
 from PIL import Image
 
 import hmax
-from hmax.files import journal
-from hmax.workflows import batches, extraction
-from hmax.workflows.features import write_features
+from hmax._files import atomic, journal
+from hmax._files.tables import Labels
+from hmax._images import prepared, source
+from hmax._workflows import extraction
+from hmax._workflows.features import write_features
 
 
 @pytest.fixture
 def computed(monkeypatch):
     """Makes batches of two, each checkpointed, and lists the names of the images computed."""
     monkeypatch.setattr(journal, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(batches, "BATCH_IMAGES", 1)
+    monkeypatch.setattr(prepared, "_CHUNK_IMAGES", 2)
+    monkeypatch.setattr(source, "_PIECE_IMAGES", 1)
     names, rows = [], extraction.Readout.rows
 
     def recording(self, batch):
-        names.extend(name for name, _ in batch)
+        names.extend(batch.names)
         return rows(self, batch)
 
     monkeypatch.setattr(extraction.Readout, "rows", recording)
@@ -116,21 +119,70 @@ def test_removing_the_bad_file_that_stopped_a_run_keeps_its_rows(run, computed, 
 
 def test_two_runs_cannot_mix_their_rows(tmp_path):
     def start(setting):
-        return journal.Journal(tmp_path / "a.h5", ["a"], ["u"], {"x": setting}, np.ones(1), False)
+        labels = Labels(["a"], ["u"], {"x": setting})
+        return journal.Journal(tmp_path / "a.h5", labels, np.ones(1), True)
 
-    with start(1) as first, start(2) as second:
+    with start(1) as first:
+        with pytest.raises(FileExistsError, match="another run"), start(2):
+            pass
         first.append(np.ones((1, 1)))
-        with pytest.raises(FileExistsError, match="another run"):
-            first.finish()
-        second.append(np.ones((1, 1)))
-        second.finish()
-    assert (tmp_path / "a.h5").exists()
+        first.finish()
+    assert [path.name for path in tmp_path.iterdir()] == ["a.h5"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("spoiled", ["across/9.png", "down/12.png"])
+@pytest.mark.parametrize("options", [{}, {"overwrite": True}, {"overwrite": True, "size": 50}])
+def test_a_failing_command_leaves_an_unfinished_run_as_it_was(
+    run, interrupt, computed, folder, tmp_path, spoiled, options
+):
+    interrupt("a.h5")
+    before, sound = contents(tmp_path / "a.h5.partial"), (folder / spoiled).read_bytes()
+    (folder / spoiled).write_text("junk")
+    with pytest.raises(ValueError):
+        run("a.h5", **options)
+    assert contents(tmp_path / "a.h5.partial") == before
+    (folder / spoiled).write_bytes(sound)
+    computed.clear()
+    run("a.h5")
+    assert len(computed) == 8
+
+
+def test_new_permissions_and_times_do_not_block_resuming(run, interrupt, computed, folder):
+    interrupt("a.h5")
+    (folder / "across/9.png").chmod(0o400)
+    (folder / "down/9.png").touch()
+    run("a.h5")
+    assert len(computed) == 8
+
+
+def test_a_record_of_progress_that_is_held_open_does_not_stop_a_run(
+    run, interrupt, tmp_path, monkeypatch
+):
+    def as_on_windows(original):
+        def operation(*paths, **options):
+            if any(os.path.basename(path) == "progress.json" for path in paths):  # noqa: PTH119
+                raise PermissionError(13, "The file is being used by another process")
+            return original(*paths, **options)
+
+        return operation
+
+    expected = run("b.h5")
+    interrupt("a.h5")
+    monkeypatch.setattr(atomic, "_PAUSES", ())
+    monkeypatch.setattr(os, "replace", as_on_windows(os.replace))
+    monkeypatch.setattr(os, "unlink", as_on_windows(os.unlink))
+    assert run("a.h5") == expected
 
 
 KILLED_RUN = """
 import os, sys
-from hmax.files import journal
-from hmax.workflows import batches, features
+from hmax._files import journal
+from hmax._images import prepared
+from hmax._workflows import features
 
 def append(self, rows, original=journal.Journal.append):
     journal.CHECKPOINT_SECONDS = 0 if self.n_done < 3 else 1000
@@ -138,7 +190,7 @@ def append(self, rows, original=journal.Journal.append):
     if self.n_done == 7:
         os.kill(os.getpid(), 9)
 
-batches.BATCH_IMAGES, journal.Journal.append = 1, append
+prepared._CHUNK_IMAGES, journal.Journal.append = 1, append
 features.write_features(*sys.argv[1:], layer="c1", n_threads=1)
 """
 

@@ -1,11 +1,16 @@
+import shutil
+import tracemalloc
+
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 import hmax
-from hmax.workflows.features import features
-from hmax.workflows.predictions import predict
-from hmax.workflows.training import learn, train
+from hmax._workflows.features import features
+from hmax._workflows.predictions import predict
+from hmax._workflows.training import learn, train
 
 SMALL = hmax.HMAXClassifier(n_prototypes=8, patch_size=3, n_parts=8, image_size=64, random_state=0)
 LABELS = ["across"] * 6 + ["down"] * 6
@@ -46,7 +51,7 @@ def test_every_way_of_giving_labels(folder, gratings, tmp_path, caplog):
     table.write_text("File;Way;N\nclasses/down/9.png;d;1\nclasses/across/10.png;a;2\n")
     assert labels_of(table, label_column="way") == ["d", "a"]
     assert labels_of(folder, table, label_column="way") == ["a", "d"]
-    assert "left out 10 image(s)" in caplog.text
+    assert "Left out 10 image(s)" in caplog.text
 
 
 def test_unusable_labels_are_explained(folder, gratings, tmp_path):
@@ -59,7 +64,7 @@ def test_unusable_labels_are_explained(folder, gratings, tmp_path):
         ([gratings, [0] * 12], "two or more"),
         ([gratings, [0] * 11 + [1]], "class 1 has one image"),
         ([tmp_path / "gone.csv"], "line 2: there is no image file"),
-        ([tmp_path / "twice.csv"], "also on line 2"),
+        ([tmp_path / "twice.csv"], "also at .*line 2"),
     ]:
         with pytest.raises(ValueError, match=cause):
             train(*arguments, model=SMALL)
@@ -92,5 +97,87 @@ def test_predictions_are_the_classifier_s_own(gratings, model):
     assert '"=a"' not in found.to_csv()
     with pytest.raises(ValueError, match="classifier"):
         predict(model, gratings)
-    with pytest.raises(ValueError, match="give an HMAX"):
-        features(gratings, model=classifier)
+
+
+@pytest.fixture
+def people(tmp_path):
+    """Twelve people with three nearly equal photographs each, in two classes that mean nothing."""
+    rng, lines = np.random.default_rng(0), ["file,label,person"]
+    for person, image in enumerate(hmax.stimuli.scene_crops(12, 64, random_state=0)):
+        folder = tmp_path / "people" / "ab"[person % 2] / f"p{person}"
+        folder.mkdir(parents=True)
+        for shot in range(3):
+            noisy = (image + rng.normal(0, 1, image.shape)).clip(0, 255).astype(np.uint8)
+            Image.fromarray(noisy).save(folder / f"{shot}.png")
+            lines.append(f"{folder.relative_to(tmp_path)}/{shot}.png,{'ab'[person % 2]},p{person}")
+    (tmp_path / "table.csv").write_text("\n".join(lines))
+    (tmp_path / "groups.csv").write_text("\n".join(",".join(x.split(",")[::2]) for x in lines))
+    return tmp_path / "people"
+
+
+def test_groups_keep_a_person_in_one_fold(people):
+    model, table = (
+        make_pipeline(hmax.StandardHMAX(), SVC(C=1e6, gamma=10)),
+        people.parent / "table.csv",
+    )
+    assert train(people, model=model).score > 0.9
+    by_name = {name: name.split("/")[1] for name in hmax.open_images(people).names}
+    for arguments, groups in [
+        ([people], "folder"),
+        ([people], by_name),
+        ([people], list(by_name.values())),
+        ([people], people.parent / "groups.csv"),
+        ([people, table], "person"),
+        ([table], "person"),
+    ]:
+        assert train(*arguments, model=model, groups=groups).score < 0.8
+    with pytest.raises(ValueError, match="all in one group"):
+        train(people, model=model, groups=[name[0] for name in by_name])
+
+
+def test_train_and_test_folders_give_the_score(folder, tmp_path, caplog):
+    for path in folder.glob("*/*.png"):
+        half = "Test" if path.stem in ("8", "9") else "train"
+        (tmp_path / "split" / half / path.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, tmp_path / "split" / half / path.parent.name)
+    split = tmp_path / "split"
+    (split / "Test/down/9.png").rename(split / "Test/across/7.png")  # so one answer is "wrong"
+    for images in split, [split / "train", split / "Test"]:
+        result = train(images, model=SMALL, folds=0)
+        assert (result.n_trained, len(result.names), result.folds) == (8, 4, 0)
+        assert result.score == pytest.approx((2 / 3 + 1) / 2)
+    assert not caplog.text
+    shutil.copy(split / "train/down/10.png", split / "Test/down")
+    train(split, model=SMALL)
+    assert "down/10.png, have a copy" in caplog.text
+    (split / "Test/down").rename(split / "Test/aslant")
+    with pytest.raises(ValueError, match="'aslant' has no training images"):
+        train(split, model=SMALL)
+
+
+def test_a_class_is_not_dropped_silently(folder):
+    (folder / "aslant").mkdir()
+    (folder / "aslant" / "1.cr2").touch()
+    with pytest.raises(ValueError, match="aslant holds no images.*class would be lost"):
+        train(folder, model=SMALL)
+
+
+def test_images_are_reduced_as_they_are_read(tmp_path):
+    large = hmax.stimuli.scene_crops(2, 1500, random_state=0)
+    for index in range(40):
+        (tmp_path / "ab"[index % 2]).mkdir(exist_ok=True)
+        Image.fromarray(large[index % 2]).save(tmp_path / "ab"[index % 2] / f"{index}.jpg")
+    tracemalloc.start()
+    train(tmp_path, model=SMALL, folds=0, n_threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * large[0].nbytes
+
+
+def test_a_pipeline_remembers_its_size_too(folder):
+    model = make_pipeline(hmax.StandardHMAX(), SVC())
+    trained = train(folder, model=model, folds=0, size=40).model
+    np.testing.assert_array_equal(
+        predict(trained, folder).scores, predict(trained, folder, size=40).scores
+    )
+    assert (predict(trained, folder).scores != predict(trained, folder, size=64).scores).all()

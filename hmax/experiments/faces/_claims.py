@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from hmax.experiments._report import Claim
 from hmax.experiments.faces._paper import Rocs
 from hmax.experiments.faces._roc import interval
-from hmax.experiments.report import Claim
 
 Results = dict[str, Any]
 Verdict = tuple[str, bool]

@@ -7,12 +7,14 @@ import numpy as np
 from sklearn.svm import SVC
 
 from hmax import stimuli
+from hmax._files.containers import open_arrays
+from hmax._files.reading import StrPath
+from hmax._images.resampling import resize
+from hmax._images.source import ImageSource, Opener
+from hmax._images.stacks import MAX_STACK_BYTES
+from hmax._threads import count_threads
 from hmax.experiments.faces._roc import Roc
-from hmax.files.arrays import check_size, npz_arrays
-from hmax.files.folders import list_images
-from hmax.files.reading import RefusalError, StrPath, reading
-from hmax.models.images import check_image
-from hmax.models.pixels import resize
+from hmax.layers._preparation import Preparation
 
 PAPER_COUNTS = {
     "train_faces": 200,
@@ -23,7 +25,7 @@ PAPER_COUNTS = {
 }
 _NAMES = (*PAPER_COUNTS, "test_photos")
 _MIN_SIDE = 64  # The largest patches of the sweeps need it.
-_MAX_PIXELS = 2**28  # C1 is kept for all images, at 7 bytes a pixel.
+_MAX_PIXELS = 2**28
 _CANDIDATES = 10  # Random crops for each hard background.
 
 ImageSets = dict[str, list[np.ndarray]]
@@ -99,9 +101,9 @@ def _thumbnails(images: np.ndarray) -> np.ndarray:
 
 
 def read_data(path: StrPath) -> FaceData:
-    """Read an .npz of (n, rows, cols) arrays, or a folder of folders, with the sets' names."""
+    """Read a file of (n, rows, cols) arrays, or a folder of folders, with the sets' names."""
     path = Path(path)
-    found = _list_folders(path) if path.is_dir() else _read_arrays(path)
+    found = _open_sets(path)
     if missing := [name for name in PAPER_COUNTS if name not in found]:
         raise ValueError(
             f"{path}: lacks {', '.join(missing)}. It needs arrays or folders named "
@@ -109,37 +111,29 @@ def read_data(path: StrPath) -> FaceData:
         )
     sets: ImageSets = {name: [] for name in found}
     n_pixels = 0
-    for name, items in found.items():
-        if len(items) < 2:
-            raise ValueError(f"{path}: {name} has {len(items)} image(s); give at least 2")
-        for index, item in enumerate(items):
-            label = str(item) if isinstance(item, Path) else f"{path}: {name}[{index}]"
-            image = check_image(item, label)
+    for name, source in found.items():
+        if len(source) < 2:
+            raise ValueError(f"{path}: {name} has {len(source)} image(s); give at least 2")
+        if not path.is_dir():
+            source.names = [f"{path}: {name}[{index}]" for index in range(len(source))]
+        chunks = source.chunks(Preparation(levels="mended"), count_threads(None))
+        for label, image in (pair for c in chunks for pair in zip(c.names, c, strict=True)):
             n_pixels += image.size
             if min(image.shape) < _MIN_SIDE or n_pixels > _MAX_PIXELS:
                 raise ValueError(
-                    f"{label} is {image.shape[0]} x {image.shape[1]}. Sides must be at least "
-                    f"{_MIN_SIDE}, and all images together at most {_MAX_PIXELS:,} pixels; resize "
-                    "them to about 128 x 128"
+                    f"{label} is {image.shape[0]} x {image.shape[1]}. Sides must "
+                    f"be at least {_MIN_SIDE}, and all images together at most {_MAX_PIXELS:,} "
+                    "pixels; resize them to about 128 x 128"
                 )
             sets[name].append(image)
     return FaceData(sets, path.resolve().name)
 
 
-def _list_folders(path: Path) -> dict[str, list[Path] | np.ndarray]:
-    folders = (path / name for name in _NAMES if (path / name).is_dir())
-    return {folder.name: [folder / name for name in list_images(folder)] for folder in folders}
-
-
-def _read_arrays(path: Path) -> dict[str, list[Path] | np.ndarray]:
-    with reading(path, "an .npz of image sets") as stream:
-        stored = {name: array for name, array in npz_arrays(stream).items() if name in _NAMES}
-        for name, array in stored.items():
-            if len(array.shape) != 3 or array.dtype.kind not in "buif":
-                raise RefusalError(
-                    f"{name} is {array.dtype} of shape {array.shape}; save grey images as numbers "
-                    "of shape (n, rows, cols)"
-                )
-        n_bytes = sum(array.nbytes for array in stored.values())
-        check_size(n_bytes, 8 * _MAX_PIXELS, "use fewer or smaller images")
-        return {name: array.load() for name, array in stored.items()}
+def _open_sets(path: Path) -> dict[str, ImageSource]:
+    if path.is_dir():
+        return {name: Opener().open(path / name) for name in _NAMES if (path / name).is_dir()}
+    with open_arrays(path, "a file of image sets", MAX_STACK_BYTES) as arrays:
+        shapes = {name: arrays[name].shape for name in _NAMES if name in arrays}
+    # The images of a grey set are on its first axis, however many they are.
+    layouts = {name: "nhw" if len(shape) == 3 else None for name, shape in shapes.items()}
+    return {name: Opener(name, layout).open(path) for name, layout in layouts.items()}

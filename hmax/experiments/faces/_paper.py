@@ -1,4 +1,4 @@
-"""The paper's HMAX systems, all on one computation of C1.
+"""The paper's HMAX systems.
 
 What the paper leaves open was settled on validation data: see docs/reproduce-faces.md.
 """
@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from hmax._estimators.kmeans import kmeans
+from hmax._estimators.learned import HMAX
+from hmax._estimators.patches import random_patches
+from hmax._estimators.selection import SelectPrototypes, selectivity
+from hmax._estimators.standard import StandardHMAX
+from hmax._images.prepared import Prepared
 from hmax.experiments.faces._data import FaceData
 from hmax.experiments.faces._roc import Roc
-from hmax.layers.presets import Preset, get_preset
-from hmax.models.images import keep_c1
-from hmax.models.kmeans import kmeans
-from hmax.models.learned import HMAX
-from hmax.models.patches import random_patches
-from hmax.models.selection import SelectPrototypes, selectivity
-from hmax.models.standard import StandardHMAX
+from hmax.layers._presets import Preset, get_preset
 
 PRESET = get_preset("serre2002")
 _UNSUPERVISED_PATCHES = 10_000  # Of faces, and as many of non-faces.
@@ -26,13 +26,12 @@ Rocs = dict[str, Roc]  # By test set.
 
 
 class PaperSystems:
-    """Trains and tests SVMs on C2 features, computing C1 once for all of them."""
+    """Trains and tests SVMs on C2 features."""
 
     def __init__(self, data: FaceData, n_threads: int, preset: Preset = PRESET) -> None:
         self.data, self.n_threads, self.preset = data, n_threads, preset
         self.finest = preset.replace(bands=preset.bands[:1])
-        self.train = keep_c1(data.train, preset, n_threads)
-        self.test = keep_c1(data.test, preset, n_threads)
+        self.train, self.test = Prepared.unnamed(data.train), Prepared.unnamed(data.test)
 
     def standard(self) -> Rocs:
         model = StandardHMAX(self.preset, self.n_threads)
@@ -63,7 +62,7 @@ class PaperSystems:
             np.resize(np.flatnonzero(is_face), _UNSUPERVISED_PATCHES),
             np.resize(np.flatnonzero(~is_face), _UNSUPERVISED_PATCHES),
         ]
-        patches = random_patches(self.train, sources, self.finest, 5, rng, self.n_threads)
+        patches = random_patches(self.train, sources, self.finest.layers, 5, rng, self.n_threads)
         centres = kmeans(patches.reshape(len(patches), -1), 200, rng, self.n_threads)
         mixed = self.model(prototypes=[centres.reshape(-1, *patches.shape[1:])], alpha="fit")
         models: dict[str, HMAX | SelectPrototypes] = {

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from sklearn.metrics import roc_curve
 
+from hmax._roc import roc_area
+
 _RESAMPLES = 1000
 
 
@@ -18,7 +20,7 @@ class Roc:
 
     @property
     def area(self) -> float:
-        return self._area(np.ones(len(self.faces)), np.ones(len(self.nonfaces)))
+        return float(roc_area(self.faces, self.nonfaces))
 
     @property
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
@@ -32,22 +34,12 @@ class Roc:
         """The seed is fixed, so every system meets the same resamples of the images."""
         rng = np.random.default_rng(0)
         sizes = len(self.faces), len(self.nonfaces)
-        return np.array([
-            self._area(*(np.bincount(rng.integers(n, size=n), minlength=n) for n in sizes))
+        draws = [
+            [np.bincount(rng.integers(n, size=n), minlength=n) for n in sizes]
             for _ in range(_RESAMPLES)
-        ])  # fmt: skip
-
-    def _area(self, face_counts: np.ndarray, nonface_counts: np.ndarray) -> float:
-        """The chance that a face outscores a non-face, with ties as half."""
-        order, first, last = self._ranking
-        below = np.r_[0, nonface_counts[order].cumsum()]
-        return float(face_counts @ (below[first] + below[last]) / (2 * len(first) * len(order)))
-
-    @cached_property
-    def _ranking(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        order = self.nonfaces.argsort()
-        ranked = self.nonfaces[order]
-        return order, ranked.searchsorted(self.faces), ranked.searchsorted(self.faces, "right")
+        ]
+        faces, nonfaces = map(np.array, zip(*draws, strict=True))
+        return roc_area(self.faces, self.nonfaces, (faces, nonfaces))
 
 
 def interval(resampled: np.ndarray) -> list[float]:

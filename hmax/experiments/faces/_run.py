@@ -7,16 +7,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from hmax._estimators.classifier import HMAXClassifier
+from hmax._files.reading import StrPath
+from hmax._threads import count_threads
 from hmax.baselines import HOGWindowSVM, PixelWindowSVM
+from hmax.experiments._report import write_report
 from hmax.experiments.faces._claims import claims
 from hmax.experiments.faces._data import FaceData, read_data, rendered_data
 from hmax.experiments.faces._paper import PaperSystems, Rocs
 from hmax.experiments.faces._roc import interval
 from hmax.experiments.faces._sections import sections, summary
-from hmax.experiments.report import write_report
-from hmax.files.reading import StrPath
-from hmax.layers.runtime import count_threads
-from hmax.models.classifier import HMAXClassifier
 
 PATCH_SIZES = (2, 5, 7, 10, 15, 20)
 DICTIONARY_SIZES = (4, 10, 30, 100, 480, 1000, 3000)
@@ -99,7 +99,7 @@ def reproduce(
             title="Face detection with HMAX",
             summary=summary(images),
             claims=claims(results, rocs),
-            sections=sections(results, rocs, paper, learned),
+            sections=lambda: sections(results, rocs, paper, learned),
         )
         bar.update()
     return results

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from hmax._estimators.learned import HMAX
+from hmax._estimators.selection import selectivity
+from hmax.experiments._report import Picture, Section, Table
 from hmax.experiments.faces._data import FaceData
 from hmax.experiments.faces._paper import PaperSystems, Rocs
-from hmax.experiments.report import Picture, Section, Table
-from hmax.models.learned import HMAX
-from hmax.models.selection import selectivity
-from hmax.plots.faces import plot_c1, plot_rocs, plot_stimuli, plot_sweep
-from hmax.plots.prototypes import plot_matches
+from hmax.plots._faces import plot_c1, plot_rocs, plot_stimuli, plot_sweep
+from hmax.plots._prototypes import plot_matches
 
 Results = dict[str, Any]
 

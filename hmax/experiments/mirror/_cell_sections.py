@@ -3,11 +3,11 @@
 import numpy as np
 
 from hmax import face_patches as fp
-from hmax.experiments.mirror._labels import MODEL_NAMES, STAGE_NAMES, Blocks, degrees
+from hmax.experiments._report import Picture, Section, Table
 from hmax.experiments.mirror._measure import Results, five_views
+from hmax.experiments.mirror._names import MODEL_NAMES, STAGE_NAMES, Blocks, degrees
 from hmax.experiments.mirror._v1 import DIRECTIONS
-from hmax.experiments.report import Picture, Section, Table
-from hmax.plots import mirror as plots
+from hmax.plots import _mirror as plots
 
 
 def physiology(results: Results, arrays: Results) -> Section:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hmax.experiments.report import Claim
+from hmax.experiments._report import Claim
 
 
 def claims(results: dict[str, Any]) -> list[Claim]:

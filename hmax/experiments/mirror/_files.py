@@ -8,11 +8,14 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
+from hmax._files.arrays import check_size, npz_arrays
+from hmax._files.reading import RefusalError, reading
+from hmax._images.folders import list_folder
+from hmax._images.layouts import MAX_CHANNELS
+from hmax._images.preparing import read_image, unit_scale
+from hmax._images.source import as_source
 from hmax.experiments.mirror._heads import N_FOLDS, Heads, photographed_heads
-from hmax.files.arrays import check_size, npz_arrays
-from hmax.files.folders import list_images
-from hmax.files.images import read_image
-from hmax.files.reading import RefusalError, reading
+from hmax.layers._preparation import Preparation
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 100, 32
 _MAX_IMAGES, _MAX_BYTES = 5000, 2**31
@@ -49,22 +52,23 @@ def _read_archive(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     with reading(path, "an .npz of heads") as stream:
         archive = _load(stream, "images", "yaws", "pan")
         images = archive.get("images", np.empty(0))
-        if images.ndim not in (4, 5) or images.shape[-1] <= 4 or not images.size:
-            raise RefusalError("needs grey `images` of (person, [session,] view, rows, cols)")
-        if images.dtype.kind not in "uif" or not np.isfinite(images).all():
-            raise RefusalError("`images` must hold finite numbers")
+        n_own = 3 if images.shape[-1] <= MAX_CHANNELS else 2  # the axes of one image
+        nest = images.shape[:-n_own]
+        if len(nest) not in (2, 3) or not images.size:
+            raise RefusalError("needs `images` of (person, [session,] view, rows, cols[, colour])")
         yaws = archive.get("yaws", archive.get("pan"))
-        if yaws is not None and yaws.shape != (images.shape[-3],):
-            raise RefusalError(f"its yaws must have one angle for each of {images.shape[-3]} views")
+        if yaws is not None and yaws.shape != (nest[-1],):
+            raise RefusalError(f"its yaws must have one angle for each of {nest[-1]} views")
         yaws = None if yaws is None else yaws.astype(float)
-    frames = images.reshape(-1, *images.shape[-2:])
-    _check_count(path, len(frames))
-    frames = np.array([_reduced(frame) for frame in frames])
-    return frames.reshape(len(images), -1, images.shape[-3], *frames.shape[1:]), yaws
+    source = as_source(images.reshape(-1, *images.shape[-n_own:]), f"{path}: images")
+    _check_count(path, len(source))
+    chunks = source.chunks(Preparation(signed="allow"), n_threads=1)
+    frames = np.array([_reduced(frame) for chunk in chunks for frame in chunk])
+    return frames.reshape(len(images), -1, nest[-1], *frames.shape[1:]), yaws
 
 
 def _read_folder(folder: Path) -> tuple[np.ndarray, np.ndarray | None]:
-    names = [PurePosixPath(name) for name in list_images(folder)]
+    names = [PurePosixPath(name) for name in list_folder(folder).images]
     _check_count(folder, len(names))
     people: dict[str, dict[PurePosixPath, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name in names:
@@ -121,7 +125,7 @@ def _check_count(path: Path, n_images: int) -> None:
 
 
 def _reduced(frame: np.ndarray) -> np.ndarray:
-    picture = Image.fromarray(frame.astype(np.float32) / (255 if frame.dtype == np.uint8 else 1))
+    picture = Image.fromarray(unit_scale(frame))
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), reducing_gap=None)
     return np.asarray(picture)
 

@@ -10,15 +10,15 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from hmax._threads import count_threads
+from hmax.experiments._report import write_report
 from hmax.experiments.mirror import _measure as measure
 from hmax.experiments.mirror import _v1 as v1
 from hmax.experiments.mirror._claims import claims
 from hmax.experiments.mirror._files import find_recordings, read_heads, read_recordings
 from hmax.experiments.mirror._heads import Heads, rendered_heads
 from hmax.experiments.mirror._sections import sections
-from hmax.experiments.report import write_report
 from hmax.face_patches import FacePatchModel
-from hmax.layers.runtime import count_threads
 
 # Each adds one thing to the one before, from the published model to the tolerant one.
 _STEPS: dict[str, dict[str, Any]] = {
@@ -79,7 +79,7 @@ def reproduce(
             title="Mirror symmetry in the face patches",
             summary=f"{heads.description} Every response is to a person never trained on.",
             claims=claims(results),
-            sections=sections(results, arrays),
+            sections=lambda: sections(results, arrays),
         )
         bar.update()
     return results

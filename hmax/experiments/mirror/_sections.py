@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from hmax.experiments._report import Picture, Section, Table
 from hmax.experiments.mirror._cell_sections import physiology, recordings, v1
-from hmax.experiments.mirror._labels import MODEL_NAMES, STAGE_NAMES, Blocks, degrees
 from hmax.experiments.mirror._measure import SHIFTS, Results
-from hmax.experiments.report import Picture, Section, Table
-from hmax.plots import mirror as plots
+from hmax.experiments.mirror._names import MODEL_NAMES, STAGE_NAMES, Blocks, degrees
+from hmax.plots import _mirror as plots
 
 _RULES = {
     "pca": "principal components", "sanger": "Sanger's rule", "oja": "Oja's rule (one component)",

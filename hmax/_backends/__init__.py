@@ -1,0 +1,1 @@
+"""What carries out the layers: plain arrays, or the compiled core."""

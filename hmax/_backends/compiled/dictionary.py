@@ -1,0 +1,57 @@
+"""A group of prototypes, laid out for the kernels."""
+
+from typing import Any
+
+import numpy as np
+
+from hmax._backends.compiled.runtime import aligned_zeros
+from hmax._backends.compiled.screen import build_screen
+from hmax.layers._prototypes import MATCHING_FLOOR, Group, standardise
+from hmax_core.search import MAX_SCREENED_CHANNELS
+from hmax_core.sparse import BUNDLE_SIZE
+
+
+def plan_for(group: Group, matching: str) -> Any:
+    """The group's `Dictionary` or `Bundles`, which it keeps."""
+    if matching not in group.plans:
+        group.plans[matching] = (
+            Dictionary(group, matching) if group.mask is None else Bundles(group)
+        )
+    return group.plans[matching]
+
+
+class Dictionary:
+    """Dense prototypes. Without `prune`, the search measures every position, to the same end."""
+
+    def __init__(self, group: Group, matching: str = "euclidean", prune: bool = True) -> None:
+        self.count, self.n_orientations, self.size, _ = group.values.shape
+        width = group.values[0].size
+        centred = matching == "correlation"
+        self.contrast_floor = width * MATCHING_FLOOR**2 if centred else 0
+        self.place_scale = group.locality**0.5
+        values = standardise(group.values, matching).astype(np.float32)
+        places = np.empty((self.count, 0)) if group.places is None else group.places
+        places = self.place_scale * places
+        self.rows = aligned_zeros((self.count, width + 2))
+        self.rows[:, : width + places.shape[1]] = np.c_[values.reshape(self.count, -1), places]
+        prune = prune and self.n_orientations <= MAX_SCREENED_CHANNELS
+        self.screen = build_screen(values.astype(float), places.astype(float), centred, prune)
+
+
+class Bundles:
+    """Sparse prototypes. Neighbours that have the same mask are computed together."""
+
+    def __init__(self, group: Group) -> None:
+        assert group.mask is not None
+        count, n_cells = group.values.shape
+        self.size, self.floor = group.size, n_cells * MATCHING_FLOOR**2
+        changes = (group.mask[1:] != group.mask[:-1]).any(axis=(1, 2))
+        ends = [*(1 + np.flatnonzero(changes)), count]
+        runs = zip([0, *ends], ends, strict=False)
+        firsts = np.concatenate([np.arange(start, end, BUNDLE_SIZE) for start, end in runs])
+        self.firsts = np.append(firsts, count).astype(np.int32)
+        self.masks = group.mask[firsts]
+        values = standardise(group.values, "cosine")
+        rows = np.c_[values, np.square(values).sum(axis=1)]
+        members = np.minimum(firsts[:, None] + np.arange(BUNDLE_SIZE), count - 1)
+        self.weights = np.ascontiguousarray(rows[members].swapaxes(1, 2), np.float32)

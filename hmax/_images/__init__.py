@@ -1,0 +1,1 @@
+"""The one way in for images: sources, decoding and preparation."""

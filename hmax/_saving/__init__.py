@@ -1,0 +1,1 @@
+"""Saving any estimator, and opening what earlier releases saved."""

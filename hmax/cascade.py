@@ -1,0 +1,54 @@
+"""The whole model: run a list of layers on a back end."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from hmax._backends.plain import Maps, Plain
+from hmax.layers._geometry import lay_out
+from hmax.layers._layers import (
+    PIXELS,
+    Corners,
+    Filter,
+    GlobalPool,
+    Layers,
+    Match,
+    Opponents,
+    Pool,
+    Pyramid,
+    gives_distances,
+    leading_to,
+)
+
+
+def run(
+    layers: Layers, images: np.ndarray, wanted: Collection[str], backend: Plain
+) -> dict[str, Maps]:
+    """The maps of the `wanted` layers, for (image, channel, row, column) pixels.
+
+    Each kind of layer is one operation of the back end. `hmax/_backends/plain.py` spells out their
+    arithmetic. The compiled back end gives the same numbers, and fuses each S layer with its C.
+    """
+    layers = leading_to(layers, wanted)
+    grids = lay_out(layers, (images.shape[2], images.shape[3]))
+    by_name = {layer.name: layer for layer in layers}
+    maps = {PIXELS: Maps(grids[PIXELS], [images])}
+    for layer in layers:
+        source, grid = maps[layer.input], grids[layer.name]
+        match layer:
+            case Opponents():
+                maps[layer.name] = backend.opponents(source, grid)
+            case Pyramid():
+                maps[layer.name] = backend.pyramid(source, grid)
+            case Filter():
+                maps[layer.name] = backend.filter(layer, source, grid)
+            case Pool():
+                maps[layer.name] = backend.pool(layer, source, grid)
+            case Match():
+                maps[layer.name] = backend.match(layer, source, grid)
+            case Corners():
+                maps[layer.name] = backend.corners(source, grid)
+            case GlobalPool():
+                least = gives_distances(by_name[layer.input])
+                maps[layer.name] = backend.global_pool(source, grid, least)
+    return {name: maps[name] for name in wanted}
