@@ -4,7 +4,7 @@ The tests hold the compiled back end to this one, and this one to other implemen
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -38,13 +38,16 @@ class Maps:
     def __init__(self, grids: Grids, arrays: Arrays | Callable[[], Arrays]) -> None:
         self.grids, self._arrays = grids, arrays
 
-    @cached_property
+    @property
     def arrays(self) -> Arrays:
-        return self._arrays() if callable(self._arrays) else self._arrays
+        if callable(self._arrays):
+            self._arrays = self._arrays()
+        return self._arrays
 
     def rows(self) -> np.ndarray:
         """All the responses to each image, as (image, unit)."""
-        return np.hstack([array.reshape(len(array), -1) for array in self.arrays])
+        rows = [array.reshape(len(array), -1) for array in self.arrays]
+        return rows[0] if len(rows) == 1 else np.hstack(rows)
 
 
 class Plain:

@@ -23,7 +23,7 @@ from hmax.layers._units import Block, Frame, Units, describe_grids
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 # Some rows of a chunk of images, and their (image, unit) responses in each layer.
-Responses = Iterator[tuple[Sequence[int], dict[str, np.ndarray]]]
+Responses = Iterator[tuple[Any, dict[str, np.ndarray]]]
 
 
 def fitting(method: Method) -> Method:
@@ -154,7 +154,7 @@ class LayeredModel(ImageEstimator):
                     for name, values in responses.items():
                         if name not in found:
                             found[name] = new_matrix(name, len(source), values.shape[1])
-                        found[name][np.add(rows, start)] = values
+                        found[name][start:][rows] = values
                 start += len(chunk)
         return {name: found[name] for name in names}
 
@@ -220,7 +220,8 @@ class LayeredModel(ImageEstimator):
         names = self.layers if layers is None else [layers] if isinstance(layers, str) else layers
         choices = [*self.layers, PIXELS]
         checked = list(dict.fromkeys(check_choice("layer", name, choices) for name in names))
-        check_integer("the number of layers", len(checked), 1, len(choices))
+        if not checked:
+            raise ValueError(f"name at least one layer, of {', '.join(choices)}")
         return checked
 
     def _respond_or_copy(self, chunk: Prepared, layers: list[str]) -> Responses:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -163,11 +164,11 @@ class FeatureModel(TransformerMixin, CascadeModel):
         if len(searched) < len(tops) or pooled == tops:
             raise ValueError("best matches need top layers that pool prototypes over the image")
         prepared, inputs = source.read(preparation), [layer.input for layer in searched]
-        check_fits(layers, prepared.first_shape, prepared.names[0])
+        grids = check_fits(layers, prepared.first_shape, prepared.names[0])
         is_ready = isinstance(source, Prepared)
         frame = Frame(0, 0, 1, 1) if is_ready else Frame.of(preparation, source.first_shape)
         [(_, maps)] = run_cascade(layers, prepared, inputs, self.n_threads)
-        grids, n_threads = lay_out(layers, prepared.first_shape), count_threads(self.n_threads)
+        n_threads = count_threads(self.n_threads)
         found = [
             find_matches(layer, maps[layer.input], grids[layer.name], frame, n_threads)
             for layer in searched
@@ -228,10 +229,14 @@ class Hierarchy(FixedModel):
 
 def preparation_for(layers: Layers) -> Preparation:
     """What these layers need. The classic ones, without a floor, take pixels as they come."""
-    colour = any(isinstance(layer, Opponents) for layer in layers) or None
-    if any(isinstance(layer, Filter) and layer.floor for layer in layers):
-        return Preparation(levels="mended", signed="refuse", colour=colour)
-    return Preparation(colour=colour)
+    in_colour = any(isinstance(layer, Opponents) for layer in layers)
+    return _preparation(in_colour, any(getattr(layer, "floor", 0) for layer in layers))
+
+
+@cache
+def _preparation(in_colour: bool, has_floor: bool) -> Preparation:
+    careful = Preparation(levels="mended", signed="refuse") if has_floor else Preparation()
+    return careful.updated(Preparation(colour=in_colour or None))
 
 
 def run_cascade(
@@ -253,8 +258,7 @@ def run_cascade(
         if (stack.shape[1] == 3) != in_colour:
             raise ValueError("colour images need an Opponents layer, and the other way round")
         shape, name = (stack.shape[2], stack.shape[3]), chunk.names[rows[0]]
-        check_fits(layers, shape, name)
-        grids = lay_out(layers, shape)
+        grids = check_fits(layers, shape, name)
         sizes = {layer: sum(grid.n_units for grid in grids[layer]) for layer in held}
         if 4 * max(sizes.values()) > MAX_MAP_BYTES:
             largest = max(sizes, key=sizes.__getitem__)

@@ -135,7 +135,7 @@ class ViewTunedUnits(TransformerMixin, LayeredModel):
         if tops:
             squared = self._squared_distances(np.hstack([found[name] for name in tops]))
             found[_LAYER] = np.exp(squared / (-2 * self.sigma_**2))
-        yield range(len(chunk)), {name: found[name] for name in layers}
+        yield slice(len(chunk)), {name: found[name] for name in layers}
 
     def _blocks(self, layer: str, shape: Shape, frame: Frame) -> list[Block]:
         below = self._below()

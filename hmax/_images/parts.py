@@ -88,6 +88,9 @@ def check_numbers(dtype: np.dtype) -> None:
 
 def _runs(indices: Sequence[int], longest: int) -> Iterator[slice]:
     """Consecutive indices, as slices."""
+    if isinstance(indices, range) and indices.step == 1:
+        yield from (slice(at, min(at + longest, indices.stop)) for at in indices[::longest])
+        return
     start = 0
     for end in range(1, len(indices) + 1):
         if end == len(indices) or end - start == longest or indices[end] != indices[end - 1] + 1:

@@ -60,6 +60,8 @@ def prepare(block: np.ndarray, preparation: Preparation, names: Sequence[str]) -
     has_negatives = _check_finite(block, names)
     levels, images = preparation.levels or "kept", []
     minds_sign = levels in ("kept", "mended") and preparation.signed != "allow"
+    if levels == "kept" and not (preparation.resizes or has_negatives.any()):
+        return list(block)
     for image, name, is_suspect in zip(block, names, has_negatives, strict=True):
         if levels != "kept":
             image = mend_defects(image)
@@ -67,7 +69,8 @@ def prepare(block: np.ndarray, preparation: Preparation, names: Sequence[str]) -
             if preparation.signed == "refuse":
                 raise ValueError(f"{name} {_SIGNED}")
             warnings.warn(f"An image {_SIGNED}", stacklevel=1)
-        image = _resized(image, preparation, name)
+        if preparation.resizes:
+            image = _resized(image, preparation, name)
         if preparation.thumbnail:
             image = _thumbnail(image, preparation, name)
         elif levels in ("brightened", "stretched"):

@@ -94,15 +94,14 @@ class ImageSource:
         self, preparation: Preparation, n_threads: int, most: int | None = None
     ) -> Generator[Prepared]:
         """All the images, prepared, in runs of modest size or of at `most` so many."""
-        n_decoders = n_threads
-        resizes = isinstance(preparation.size, tuple) or preparation.area or preparation.thumbnail
-        if not resizes and not any(isinstance(part, FilePart) for part, _ in self._runs):
-            n_decoders = 1  # handing the work over would take longer
-        elif n_threads > 2 and len(self) > 2:
-            rows, cols = self.first_shape
-            n_decoders = min(n_threads, max(2, _PIXELS_BEING_DECODED // (rows * cols)))
-        pieces = self.pieces(preparation, BLOCK_PIXELS, _PIECE_IMAGES)
-        with closing(thread_map(lambda piece: piece.read(preparation), pieces, n_decoders)) as done:
+        if preparation.resizes or any(isinstance(part, FilePart) for part, _ in self._runs):
+            pieces = self.pieces(preparation, BLOCK_PIXELS, _PIECE_IMAGES)
+            done = thread_map(
+                lambda piece: piece.read(preparation), pieces, self._decoders(n_threads)
+            )
+        else:  # handing the work to threads would take longer than doing it
+            done = self._prepare_blocks(preparation)
+        with closing(done):
             for chunk in in_chunks(done, n_threads, most):
                 yield chunk
                 if self.on_read:
@@ -134,12 +133,7 @@ class ImageSource:
 
     def read(self, preparation: Preparation) -> Prepared:
         """Decode and prepare them all, on this thread."""
-        images: list[np.ndarray] = []
-        for part, indices in self._runs:
-            with _naming(self.names[len(images)]):
-                for block in part.blocks(indices):
-                    names = self.names[len(images) : len(images) + len(block)]
-                    images += prepare(block, preparation, names)
+        images = [image for block in self._prepare_blocks(preparation) for image in block.images]
         return Prepared(images, self.names, preparation)
 
     def stamps(self) -> np.ndarray:
@@ -147,6 +141,23 @@ class ImageSource:
         states = (state for part, indices in self._runs for state in [part.state()] * len(indices))
         texts = (f"{name} {state}".encode() for name, state in zip(self.names, states, strict=True))
         return np.frombuffer(b"".join(blake2b(t, digest_size=8).digest() for t in texts), np.uint64)
+
+    def _prepare_blocks(self, preparation: Preparation) -> Generator[Prepared]:
+        end = 0
+        for part, indices in self._runs:
+            try:
+                for block in part.blocks(indices):
+                    names = self.names[end : end + len(block)]
+                    yield Prepared(prepare(block, preparation, names), names, preparation)
+                    end += len(block)
+            except RefusalError as error:
+                raise _named(self.names[end], error) from None
+
+    def _decoders(self, n_threads: int) -> int:
+        """Fewer threads where images are so large that many at once would fill the memory."""
+        if n_threads <= 2 or len(self) <= 2:
+            return n_threads
+        return min(n_threads, max(2, _PIXELS_BEING_DECODED // _area(self.first_shape)))
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -334,8 +345,12 @@ def _naming(name: str) -> Iterator[None]:
     try:
         yield
     except RefusalError as error:
-        separator = " " if str(error).startswith(("is ", "has ", "holds ")) else ": "
-        raise ValueError(f"{name}{separator}{error}") from None
+        raise _named(name, error) from None
+
+
+def _named(name: str, error: RefusalError) -> ValueError:
+    separator = " " if str(error).startswith(("is ", "has ", "holds ")) else ": "
+    return ValueError(f"{name}{separator}{error}")
 
 
 def _frames_in(path: str) -> int:

@@ -116,7 +116,7 @@ class WindowSVM(ClassifierMixin, LayeredModel, ABC):
 
     def _respond(self, chunk: Prepared, layers: list[str]) -> Responses:
         check_is_fitted(self, "classes_")
-        yield range(len(chunk)), {"score": np.array(self._map(self._best_score, chunk))[:, None]}
+        yield slice(len(chunk)), {"score": np.array(self._map(self._best_score, chunk))[:, None]}
 
     def _blocks(self, layer: str, shape: Shape, frame: Frame) -> list[Block]:
         return [Block(([layer],), {})]

@@ -239,7 +239,7 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LayeredM
     def _respond(self, chunk: Prepared, layers: list[str]) -> Responses:
         for name, image in zip(chunk.names, chunk, strict=True):
             self._check_shape(layers[0], image.shape[:2], name)
-        yield range(len(chunk)), self._record(_as_stack(chunk), layers)
+        yield slice(len(chunk)), self._record(_as_stack(chunk), layers)
 
     def _record(self, images: np.ndarray, stages: Sequence[str]) -> dict[str, np.ndarray]:
         bands = self._input_maps(images)

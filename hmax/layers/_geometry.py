@@ -104,10 +104,10 @@ def lay_out(layers: Layers, shape: Shape) -> dict[str, Grids]:
     return _lay_out(tuple(map(_outline, layers)), shape)
 
 
-def check_fits(layers: Layers, shape: Shape, name: str) -> None:
-    """Refuse an image on which some units would have no place."""
+def check_fits(layers: Layers, shape: Shape, name: str) -> dict[str, Grids]:
+    """`lay_out`, but refusing by its name an image on which some units would have no place."""
     try:
-        lay_out(layers, shape)
+        return lay_out(layers, shape)
     except TooSmallError as error:
         low, high = 0, MAX_SIDE
         while high - low > 1:

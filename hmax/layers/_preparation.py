@@ -86,6 +86,12 @@ class Preparation:
             raise TypeError(f"preparation must be an hmax.Preparation, not {changes!r}")
         return dataclasses.replace(self, **changes.given())
 
+    @property
+    def resizes(self) -> bool:
+        """Whether it may change an image's shape."""
+        is_scaled = self.size != "native" and (self.size or self.area)
+        return bool(is_scaled or self.crop or self.thumbnail)
+
     def resized_shape(self, shape: Shape) -> Shape:
         """The shape of an image once `size` or `area` has been applied."""
         if isinstance(self.size, tuple):

@@ -74,7 +74,7 @@ def test_a_unit_prefers_the_grating_that_its_row_names(preset):
 def test_frequencies_in_cycles_per_degree():
     preset = hmax.Preset.from_frequencies([1, 4], pixels_per_degree=32)
     assert set(hmax.HMAX(preset).units("c1", SHAPE)["wavelength"]) == {8, 32}
-    with pytest.raises(ValueError, match="at 32 pixels per degree.*to 16"):
+    with pytest.raises(ValueError, match=r"at 32 pixels per degree.*to 16"):
         hmax.Preset.from_frequencies([20], pixels_per_degree=32)
 
 

@@ -158,7 +158,7 @@ def test_train_and_test_folders_give_the_score(folder, tmp_path, caplog):
 def test_a_class_is_not_dropped_silently(folder):
     (folder / "aslant").mkdir()
     (folder / "aslant" / "1.cr2").touch()
-    with pytest.raises(ValueError, match="aslant holds no images.*class would be lost"):
+    with pytest.raises(ValueError, match=r"aslant holds no images.*class would be lost"):
         train(folder, model=SMALL)
 
 

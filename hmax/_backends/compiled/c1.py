@@ -27,12 +27,9 @@ def filter_and_pool(layer: Filter, pool: Pool, source: Maps, grids: Grids, n_thr
             own = tuple(grid._replace(channels=grid.channels // n_planes) for grid in own)
         scales.append(Packed(own, cells))
     if len(scales) == 1 and n_planes == 1:
-        maps: Maps = scales[0]
-    else:
-        arrays = (array for scale in scales for array in scale.arrays)
-        shapes = ((n_images, *grid.shape) for grid in grids)
-        maps = Maps(grids, list(map(np.reshape, arrays, shapes)))
-    return maps
+        return scales[0]
+    arrays = (array for scale in scales for array in scale.arrays)
+    return Maps(grids, list(map(np.reshape, arrays, ((n_images, *grid.shape) for grid in grids))))
 
 
 def _one_scale(
@@ -47,27 +44,33 @@ def _one_scale(
     if rows > program.tile_shape[0] or cols > program.tile_shape[1]:
         cells[:] = 0  # tiles share the cells on their rims
 
-    gains = peaks = np.ones(n_images)
-    if images.dtype != np.uint8 or program.n_spectral:
-        peaks = np.maximum(images.max(axis=(1, 2)), -images.min(axis=(1, 2)).astype(float))
-    if images.dtype != np.uint8:
-        # Powers of two that bring each peak near 2^50: S1 is unchanged, and squares fit float32.
-        exponents = np.minimum(50 - np.frexp(peaks)[1], np.finfo(images.dtype).maxexp - 1)
-        gains = np.ldexp(1.0, exponents)
-    least_energies = (peaks * gains * DARKEST) ** 2
-    floors = contrast_floors = np.zeros(n_images)
-    if layer.floor or layer.contrast_window:
-        sums = np.empty((n_images, 2))
-        sum_pixels(images.reshape(n_images, -1), gains, sums)
-        magnitudes, squares = sums.T
-        floors = (layer.floor * squares / np.where(magnitudes > 0, magnitudes, 1)) ** 2
-        contrast_floors = CONTRAST_FLOOR**2 * squares / (rows * cols)
-        # The floor lights every window, and so do pixels that are normalised to lie around 2.
-        least_energies -= np.inf if layer.contrast_window else floors * (2 * LEAST_RADIUS + 1) ** 2
-        least_energies.clip(min=0, out=least_energies)
-    levels = gains, contrast_floors, floors, least_energies
+    levels = _levels(layer, images, wants_peaks=program.n_spectral > 0)
     run(C1Task(variant, program, records, images, *levels, cells), n_threads)
     return np.sqrt(cells, out=cells) if pool.sqrt else cells
+
+
+def _levels(layer: Filter, images: np.ndarray, wants_peaks: bool) -> np.ndarray:
+    """Four rows: each image's gain, its two floors, and the least energy of a lit window."""
+    levels = np.zeros((4, len(images)))
+    gains, contrast_floors, floors, least_energies = levels
+    gains[:] = 1
+    if images.dtype != np.uint8 or wants_peaks:
+        peaks = np.maximum(images.max(axis=(1, 2)), -images.min(axis=(1, 2)).astype(float))
+        if images.dtype != np.uint8:
+            # Powers of two that bring each peak near 2^50: S1 is unchanged, and squares fit.
+            exponents = np.minimum(50 - np.frexp(peaks)[1], np.finfo(images.dtype).maxexp - 1)
+            gains[:] = np.ldexp(1.0, exponents)
+        least_energies[:] = (peaks * gains * DARKEST) ** 2
+    if layer.floor or layer.contrast_window:
+        sums = np.empty((len(images), 2))
+        sum_pixels(images.reshape(len(images), -1), gains, sums)
+        magnitudes, squares = sums.T
+        floors[:] = (layer.floor * squares / np.where(magnitudes > 0, magnitudes, 1)) ** 2
+        contrast_floors[:] = CONTRAST_FLOOR**2 * squares / images[0].size
+        # The floor lights every window, and so do pixels that are normalised to lie around 2.
+        light = np.inf if layer.contrast_window else floors * (2 * LEAST_RADIUS + 1) ** 2
+        least_energies[:] = np.maximum(least_energies - light, 0)
+    return levels
 
 
 @lru_cache(maxsize=256)

@@ -1,8 +1,8 @@
 """Maps as the core holds them: all the cells of an image in one row."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import accumulate
+from functools import lru_cache, partial
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -26,15 +26,11 @@ class Packed(Maps):
     """Its arrays are views of `cells`, an (image, cell) float32 array."""
 
     def __init__(self, grids: Grids, cells: np.ndarray) -> None:
-        self.cells, self._starts = cells, _starts(grids)
-        arrays = [
-            cells[:, start : start + grid.n_units].reshape(len(cells), *grid.shape)
-            for start, grid in zip(self._starts, grids, strict=False)
-        ]
-        super().__init__(grids, arrays)
+        super().__init__(grids, partial(_views, grids, cells))
+        self.cells = cells
 
     def rows(self) -> np.ndarray:
-        return self.cells[:, : self._starts[-1]]
+        return self.cells[:, :-SPARE_CELLS]
 
     @property
     def records(self) -> np.ndarray:
@@ -74,6 +70,11 @@ def pooling_records(
         records.append((*shape, min(start, MAX_CELLS), down.stride, *axes))
         start += channels * shape[0] * shape[1]
     return np.array(records, GRID), start
+
+
+def _views(grids: Grids, cells: np.ndarray) -> list[np.ndarray]:
+    spans = zip(pairwise(_starts(grids)), grids, strict=True)
+    return [cells[:, start:end].reshape(len(cells), *grid.shape) for (start, end), grid in spans]
 
 
 def _starts(grids: Grids) -> list[int]:
