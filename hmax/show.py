@@ -132,7 +132,7 @@ def _choose(model: Any, units: Sequence[int] | None, count: int) -> tuple[Protot
     """Some of the prototypes of a model's S2, by default `count` of them, and their names."""
     layers = model.cascade
     s2 = next((layer for layer in layers if isinstance(layer, Match)), None)
-    if s2 is None or s2.prototypes.matching == "cosine":
+    if s2 is None or s2.prototypes.is_sparse:
         raise ValueError("these units are hard-wired or sparse; give a model that has prototypes")
     total = len(s2.prototypes.alpha)
     if units is None:

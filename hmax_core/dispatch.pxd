@@ -69,6 +69,7 @@ cdef extern from "kernels/kernels.h" nogil:
         void (*sparse_likeness)(
             const float*, const int32_t*, const float*, int, float, float*, Size, int
         ) noexcept nogil
+        void (*gaussian)(float*, float, int) noexcept nogil
 
     const Kernels* hmax_variant(int index)
 

@@ -17,7 +17,7 @@ from hmax._files.records import Encoder, write_archive
 from hmax.layers import Filter, GlobalPool, Group, Layer, Match, Pool, Prototypes, Pyramid
 
 SIGMA = 1 / 3
-SHARING = 8  # prototypes with one mask, which the core computes together
+SHARING = 16  # prototypes with one mask, which the core computes together
 IMAGES = hmax.stimuli.scene_crops(250, 256, split="train", random_state=0)
 
 
@@ -58,7 +58,10 @@ def make() -> tuple[Layer, ...]:
     return (
         *front,
         *middle,
-        Match("s2b", "c1", imprint(front, range(5, 16, 2), 336, n_cells=100, seed=2)),
+        # C1 cells overlap so much that every other position gives nearly the same maximum.
+        Match(
+            "s2b", "c1", imprint(front, range(5, 16, 2), 336, n_cells=100, seed=2).replace(stride=2)
+        ),
         GlobalPool("c2b", "s2b"),
         Match("s3", "c2", imprint([*front, *middle], [3], 2000, n_cells=100, seed=3)),
         GlobalPool("c3", "s3"),

@@ -18,6 +18,7 @@ from hmax.layers._geometry import (
     overhang_cells,
     pooled_grids,
     pooling_windows,
+    window_starts,
 )
 from hmax.layers._layers import CONTRAST_FLOOR, Filter, Match, Pool
 from hmax.layers._prototypes import RELATIVE_FLOOR, RELATIVE_LEVEL, Group, standardise
@@ -101,6 +102,7 @@ class Plain:
         ):
             for array, grid in zip(cells, (grids[index] for index in indices), strict=True):
                 squared = squared_distances(array, group, prototypes.matching, prototypes.overhang)
+                squared = squared[..., :: prototypes.stride, :: prototypes.stride]
                 if group.places is not None:
                     down = grid.down.centres / grid.down.extent - group.places[:, :1]
                     across = grid.across.centres / grid.across.extent - group.places[:, 1:]
@@ -157,7 +159,7 @@ def matched_cells(source: Maps, matching: str) -> Maps:
 def squared_distances(cells: np.ndarray, group: Group, matching: str, overhang: bool) -> np.ndarray:
     """From every window of (image, channel, row, column) cells to every prototype."""
     sides = overhang_cells(group.size, overhang)
-    rows, cols = (max(0, n and n + sum(sides) - group.size + 1) for n in cells.shape[2:])
+    rows, cols = (len(window_starts(n, group.size, overhang)) for n in cells.shape[2:])
     squared = np.empty((len(cells), len(group), rows, cols))
     if not squared.size:
         return squared

@@ -22,7 +22,6 @@ from hmax.layers._geometry import by_band, by_group, check_fits, lay_out
 from hmax.layers._layers import (
     PIXELS,
     Corners,
-    Filter,
     GlobalPool,
     Layer,
     Layers,
@@ -273,5 +272,5 @@ def run_cascade(
 
 
 def _is_dense(layer: Layer) -> bool:
-    is_sparse = isinstance(layer, Match) and layer.prototypes.matching == "cosine"
+    is_sparse = isinstance(layer, Match) and layer.prototypes.is_sparse
     return isinstance(layer, Match | Corners) and not is_sparse

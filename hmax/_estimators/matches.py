@@ -38,14 +38,14 @@ def find_matches(
     layer: Match | Corners, cells: Maps, grids: Grids, frame: Frame, n_threads: int
 ) -> Matches:
     """The best matches of a layer with these `grids`, on the `cells` of one image."""
-    found = []
+    found, stride = [], layer.prototypes.stride if isinstance(layer, Match) else 1
     for indices, (squared, maps, rows, cols, before) in zip(
         by_group(grids), _search(layer, cells, grids, n_threads), strict=True
     ):
         own = [grids[index] for index in indices]
         maps, rows, cols = (values.astype(np.int64) for values in (maps, rows, cols))
         box = _boxes(own, maps, rows + before, cols + before, frame)
-        found.append((np.sqrt(squared, dtype=np.float32), maps, rows, cols, box))
+        found.append((np.sqrt(squared, dtype=np.float32), maps, stride * rows, stride * cols, box))
     return Matches(*map(np.concatenate, zip(*found, strict=True)))
 
 
@@ -53,7 +53,7 @@ def _search(layer: Match | Corners, cells: Maps, grids: Grids, n_threads: int) -
     """For each group: squared distances, maps, rows, columns, and the cells that it overhangs."""
     if isinstance(layer, Corners):
         yield *_least(corner_distances(array)[0] for array in cells.arrays), 0
-    elif layer.prototypes.matching == "cosine":
+    elif layer.prototypes.is_sparse:
         distances = dataclasses.replace(layer, output="squared")
         arrays = Compiled(n_threads).match(distances, cells, grids).arrays
         for indices in by_group(grids):

@@ -92,6 +92,7 @@ class _Template(NamedTuple):
     name: str
     input: str
     overhang: bool
+    stride: int
     groups: tuple[tuple[int, int, int, bool], ...]  # count, side, channels, whether sparse
 
 
@@ -136,6 +137,12 @@ def overhang_cells(size: int, overhang: bool) -> tuple[int, int]:
     return (max(size // 2 - 1, 0), size // 2) if overhang else (0, 0)
 
 
+def window_starts(n_cells: int, size: int, overhang: bool) -> range:
+    """The first cell of each window along an axis."""
+    before, after = overhang_cells(size, overhang and n_cells > 0)
+    return range(-before, n_cells + after - size + 1)
+
+
 def by_band(grids: Grids) -> list[list[int]]:
     """The indices of the grids that a Pool takes together: the filter sizes of each band."""
     indices = groupby(range(len(grids)), lambda i: (grids[i].first, grids[i].band))
@@ -176,7 +183,9 @@ def _outline(layer: Layer) -> Layer | _Template:
         (len(group), group.size, group.n_channels, group.mask is not None)
         for group in layer.prototypes.groups
     )
-    return _Template(layer.name, layer.input, layer.prototypes.overhang, groups)
+    return _Template(
+        layer.name, layer.input, layer.prototypes.overhang, layer.prototypes.stride, groups
+    )
 
 
 def _fits(layers: Layers, shape: Shape) -> bool:
@@ -275,7 +284,7 @@ def _match(layer: _Template, source: Grids) -> Grids:
                 f"prototypes have {needed} channels, but {layer.input} has {channels}; this "
                 f"preset needs (n, {channels}, p, p), that is (prototype, orientation, row, column)"
             )
-        maps = _slide(layer.name, source, size, layer.overhang)
+        maps = _slide(layer.name, source, size, layer.overhang, layer.stride)
         grids += [Grid(count, *axes, "prototype", (size,), first) for axes in maps]
         first += count
     return tuple(grids)
@@ -288,7 +297,7 @@ def _corners(layer: Corners, source: Grids) -> Grids:
             f"{layer.input} has {channels} orientations; standard HMAX has a unit for every "
             f"four, so it takes at most {MAX_CORNER_CHANNELS}. Use HMAX instead"
         )
-    maps = _slide(layer.name, source, CORNERS_SIZE, overhang=False)
+    maps = _slide(layer.name, source, CORNERS_SIZE, overhang=False, stride=1)
     return tuple(Grid(channels**4, *axes, "corners", (CORNERS_SIZE,)) for axes in maps)
 
 
@@ -301,14 +310,15 @@ def _channels_of(layer: Layer | _Template, source: Grids) -> int:
     return source[0].channels
 
 
-def _slide(name: str, source: Grids, size: int, overhang: bool) -> list[tuple[Axis, Axis, int]]:
+def _slide(
+    name: str, source: Grids, size: int, overhang: bool, stride: int
+) -> list[tuple[Axis, Axis, int]]:
     """The axes and the band of the windows of one size, on each map of the source."""
-    before, after = overhang_cells(size, overhang)
-    maps = []
+    first, maps = -overhang_cells(size, overhang)[0], []
     for grid in source:
         down, across = (
             axis.windows(
-                -before, size, 1, axis.n_units and axis.n_units + before + after - size + 1
+                first, size, stride, len(window_starts(axis.n_units, size, overhang)[::stride])
             )
             for axis in (grid.down, grid.across)
         )

@@ -139,6 +139,8 @@ class Prototypes(Sequence[np.ndarray]):
         The layers whose output the prototypes were cut from. Other filters are then refused.
     preparation : Preparation, optional
         How their images were prepared.
+    stride : int
+        Sparse prototypes are matched at every so many rows and columns.
     """
 
     groups: tuple[Group, ...]
@@ -147,6 +149,7 @@ class Prototypes(Sequence[np.ndarray]):
     overhang: bool = False
     learned_on: Layers | None = None
     preparation: Preparation | None = None
+    stride: int = 1
 
     def __post_init__(self) -> None:
         given: Any = [self.groups] if getattr(self.groups, "ndim", 0) == 4 else self.groups
@@ -158,8 +161,9 @@ class Prototypes(Sequence[np.ndarray]):
         check_choice("matching", self.matching, MATCHINGS)
         if any((group.mask is None) == (self.matching == "cosine") for group in groups):
             raise ValueError('matching must be "cosine" for sparse prototypes, and for no others')
-        if self.overhang and self.matching == "cosine":
-            raise ValueError("sparse prototypes cannot hang over the edge; set overhang=False")
+        set_field(self, "stride", check_integer("stride", self.stride, 1, 8))
+        if self.overhang if self.is_sparse else self.stride > 1:
+            raise ValueError("only sparse prototypes take a stride, and only dense ones overhang")
         if self.learned_on is not None:
             set_field(self, "learned_on", check_layers(self.learned_on))
         Preparation().updated(self.preparation)
@@ -175,6 +179,10 @@ class Prototypes(Sequence[np.ndarray]):
 
     def __deepcopy__(self, memo: Any) -> "Prototypes":
         return self  # so that a clone of an estimator keeps the plans
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.matching == "cosine"
 
     @property
     def columns(self) -> list[slice]:

@@ -125,9 +125,21 @@ static void divide_contrast(float *detail, const float *variance, float floor, i
     }
 }
 
+INLINE vec without_noise(vec a) { return pick_less(a, splat(NOISE_FLOOR), splat(0), a); }
+
 /* The maximum of each run of n_taps vectors. Unlike the others, it has no overrun. */
 static void window_max(const float *source, ptrdiff_t source_step, int n_taps, ptrdiff_t tap_step,
                        float *target, ptrdiff_t target_step, int n_vectors) {
+    enum { BLOCK = 4 };
+    for (; n_vectors >= BLOCK; n_vectors -= BLOCK) {
+        vec best[BLOCK];
+        EACH(r, BLOCK) best[r] = load(source + r * source_step);
+        const float *from = source + tap_step;
+        for (int tap = n_taps - 1; tap > 0; tap--, from += tap_step)
+            EACH(r, BLOCK) best[r] = maximum(best[r], load(from + r * source_step));
+        EACH(r, BLOCK) store(target + r * target_step, without_noise(best[r]));
+        source += BLOCK * source_step, target += BLOCK * target_step;
+    }
     const float *last = source + (n_taps - 1) * tap_step;
     for (; n_vectors > 0; n_vectors--) {
         vec front = splat(0), back = splat(0);
@@ -135,8 +147,7 @@ static void window_max(const float *source, ptrdiff_t source_step, int n_taps, p
             front = maximum(front, load(a));
             back = maximum(back, load(b));
         }
-        vec best = maximum(front, back);
-        store(target, pick_less(best, splat(NOISE_FLOOR), splat(0), best));
+        store(target, without_noise(maximum(front, back)));
         source += source_step, last += source_step, target += target_step;
     }
 }

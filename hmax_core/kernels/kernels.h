@@ -14,7 +14,7 @@
 #define HMAX_X86
 #endif
 
-enum { GROUP = 16, BUNDLE = 8, OVERRUN = 12, MAX_LANES = 16 };
+enum { GROUP = 16, BUNDLE = 16, OVERRUN = 12, MAX_LANES = 16 };
 
 /* How a tap combines the values a, b, c, d at its offsets, and how many sums it feeds. */
 typedef enum {
@@ -97,6 +97,7 @@ typedef struct {
     void (*sparse_likeness)(const float *cells, const int32_t *offsets, const float *weights,
                             int n_cells, float floor, float *out, ptrdiff_t out_step,
                             int n_vectors);
+    void (*gaussian)(float *values, float alpha, int n_vectors);
 } Kernels;
 
 /* The variants that this CPU can run, fastest first; NULL past the last. */

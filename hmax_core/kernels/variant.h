@@ -13,5 +13,5 @@ const Kernels VARIANT = {
     fourier, filter_spectrum, any_below,
     interleave, moments, project, sieve, advance, lowest_bounds, measure,
     pair_costs, min_sums,
-    sparse_likeness,
+    sparse_likeness, gaussian,
 };

@@ -49,7 +49,7 @@ def matches(draw, name, source, channels, most_sizes):
     matching = draw(st.sampled_from(["cosine", "cosine", "euclidean", "relative", "correlation"]))
     groups = []
     for size in draw(st.lists(st.integers(1, 4), min_size=1, max_size=most_sizes)):
-        count, n_cells = draw(st.sampled_from([1, 7, 8, 19, 40])), draw(st.integers(1, 12))
+        count, n_cells = draw(st.sampled_from([1, 7, 16, 19, 70])), draw(st.integers(1, 12))
         if matching == "cosine":
             masks = rng.integers([channels, size, size], size=(3, n_cells, 3))
             mask = masks[np.sort(rng.integers(3, size=count))]
@@ -58,7 +58,8 @@ def matches(draw, name, source, channels, most_sizes):
             values, places = rng.random((count, channels, size, size)) / 4, rng.random((count, 2))
             groups.append(Group(values, places, draw(st.sampled_from([0, 2]))))
     overhang = matching != "cosine" and draw(st.booleans())
-    return Match(name, source, Prototypes(groups, 1 + channels, matching, overhang))
+    stride = draw(st.integers(1, 3)) if matching == "cosine" else 1
+    return Match(name, source, Prototypes(groups, 1 + channels, matching, overhang, stride=stride))
 
 
 @st.composite

@@ -14,14 +14,21 @@ from PIL import Image
 from hmax._backends.compiled import s2
 from hmax._backends.compiled.c1 import filter_and_pool
 from hmax._backends.compiled.dictionary import plan_for
-from hmax._backends.compiled.packed import pack
+from hmax._backends.compiled.packed import Packed, pack, split_phases
+from hmax._backends.compiled.runtime import current_variant, run
 from hmax._backends.plain import Maps, Plain, matched_cells, tuned
 from hmax._threads import thread_map
-from hmax.layers._geometry import Grid, Grids, Windows, by_group, pooled_grids, pooling_windows
+from hmax.layers._geometry import (
+    Grid,
+    Grids,
+    Windows,
+    by_group,
+    merged_scales,
+    pooled_grids,
+    pooling_windows,
+)
 from hmax.layers._layers import Filter, Match, Pool
-
-# How to pool one of a layer's maps: the windows down and across.
-Pooling = Callable[[Grid], Sequence[Windows]]
+from hmax_core.scales import MergeTask
 
 _SINGLE_PIXELS = Pool("s1", "s1", window=1, grid="corner")
 
@@ -66,28 +73,57 @@ class Compiled(Plain):
         return Deferred(layer, source, grids, lambda: list(unpooled()))
 
     def match(self, layer: Match, source: Maps, grids: Grids) -> Maps:
-        cells = pack(matched_cells(source, layer.prototypes.matching))
-        return Deferred(layer, cells, grids, lambda: self._matches(layer, cells, grids, _unpooled))
+        prototypes = layer.prototypes
+        cells = split_phases(matched_cells(source, prototypes.matching), prototypes.stride)
+
+        def dense() -> Iterator[np.ndarray]:
+            for group, columns in zip(prototypes.groups, prototypes.columns, strict=True):
+                plan = plan_for(group, prototypes.matching)
+                for squared in s2.distance_maps(cells, plan, prototypes.overhang, self.n_threads):
+                    yield tuned(layer, squared, columns)
+
+        def sparse() -> Sequence[np.ndarray]:
+            return self._sparse(maps, grids, _unpooled).arrays
+
+        maps = Deferred(layer, cells, grids, sparse if _is_sparse(layer) else lambda: list(dense()))
+        return maps
 
     def corners(self, source: Maps, grids: Grids) -> Maps:
         return Deferred(None, source, grids, lambda: Plain.corners(self, source, grids).arrays)
 
     def pool(self, layer: Pool, source: Maps, grids: Grids) -> Maps:
         below: Any = getattr(source, "layer", None)
-        is_sparse = isinstance(below, Match) and below.prototypes.matching == "cosine"
-        if not isinstance(source, Deferred) or not (is_sparse or isinstance(below, Filter)):
+        if not isinstance(source, Deferred) or not (isinstance(below, Filter) or _is_sparse(below)):
             return super().pool(layer, source, grids)
 
         def squares(grid: Grid) -> list[Windows]:
             return [pooling_windows(layer, grid.band, length) for length in grid.shape[1:]]
 
         unmerged = grids if layer.n_scales == 1 else pooled_grids(layer, source.grids)
-        if is_sparse:
-            arrays = self._matches(below, source.source, source.grids, squares)
-            pooled = Maps(unmerged, [np.sqrt(array) if layer.sqrt else array for array in arrays])
-        else:
+        if isinstance(below, Filter):
             pooled = filter_and_pool(below, layer, source.source, unmerged, self.n_threads)
+        else:
+            pooled = self._sparse(source, unmerged, squares)
+            for array in pooled.arrays if layer.sqrt else ():
+                np.sqrt(array, out=array)
         return self.merge_scales(layer, pooled, grids)
+
+    def merge_scales(self, layer: Pool, pooled: Maps, grids: Grids) -> Maps:
+        """In place, from fine to coarse, so that each map is read before it is raised."""
+        if layer.n_scales == 1 or len(by_group(grids)) > 1:
+            return super().merge_scales(layer, pooled, grids)
+        packed = pack(pooled)
+        flat = [array.reshape(len(array), -1) for array in packed.arrays]
+        for finest, *coarser in merged_scales(layer, packed.grids):
+            own = packed.grids[finest]
+            for index in (i for i in coarser if own.n_units and packed.grids[i].n_units):
+                other = packed.grids[index]
+                rows, cols = other.down.nearest_to(own.down), other.across.nearest_to(own.across)
+                nearest = (rows[:, None] * other.across.n_units + cols).ravel().astype(np.int32)
+                run(
+                    MergeTask(current_variant(), flat[finest], flat[index], nearest), self.n_threads
+                )
+        return Packed(grids, packed.cells)  # the coarsest maps stay behind, unused
 
     def global_pool(self, source: Maps, grids: Grids, least: bool) -> Maps:
         if not isinstance(source, Deferred) or isinstance(source.layer, Filter):
@@ -96,9 +132,11 @@ class Compiled(Plain):
         if layer is None:
             squared = s2.standard_distances(cells, self.n_threads)
             return Maps(grids, [np.exp(squared / -2)[..., None, None]])
-        if layer.prototypes.matching == "cosine":
-            in_each_band = self._matches(layer, cells, source.grids, _everything)
-            return super().global_pool(Maps(source.grids, in_each_band), grids, least)
+        if _is_sparse(layer):
+            whole = {"down": grids[0].down, "across": grids[0].across}
+            each_band = tuple(grid._replace(**whole) for grid in source.grids)
+            best = self._sparse(source, each_band, _everything).arrays
+            return super().global_pool(Maps(source.grids, best), grids, least)
         prototypes, maps = layer.prototypes, []
         for group, columns in zip(prototypes.groups, prototypes.columns, strict=True):
             plan = plan_for(group, prototypes.matching)
@@ -106,20 +144,26 @@ class Compiled(Plain):
             maps.append(tuned(layer, squared[..., None, None], columns))
         return Maps(grids, maps)
 
-    def _matches(self, layer: Match, source: Maps, grids: Grids, pooling: Pooling) -> list[Any]:
-        """The maps of a Match. Only sparse prototypes can be pooled on the way."""
-        prototypes, cells, maps = layer.prototypes, pack(source), []
+    def _sparse(self, s: Deferred, grids: Grids, pooling: Callable[[Grid], Any]) -> Maps:
+        """The sparse units `s`, pooled to `grids` over the windows that `pooling` gives a map."""
+        prototypes, groups = s.layer.prototypes, []
         for group, columns, indices in zip(
             prototypes.groups, prototypes.columns, by_group(grids), strict=True
         ):
-            plan = plan_for(group, prototypes.matching)
-            if group.mask is None:
-                squared = s2.distance_maps(cells, plan, prototypes.overhang, self.n_threads)
-            else:
-                pools: Any = [pooling(grids[index]) for index in indices]
-                squared = s2.sparse_distances(cells, plan, pools, self.n_threads)
-            maps += [tuned(layer, each, columns) for each in squared]
-        return maps
+            own = slice(indices[0], indices[-1] + 1)
+            plan = plan_for(group, prototypes.matching, prototypes.stride)
+            pools = list(map(pooling, s.grids[own]))
+            alphas = prototypes.alpha[columns] if s.layer.output == "response" else None
+            source = pack(s.source)
+            cells = s2.sparse_matches(source, plan, alphas, s.grids[own], pools, self.n_threads)
+            groups.append(Packed(grids[own], cells))
+            for squared in groups[-1].arrays if alphas is None else ():
+                tuned(s.layer, squared, columns)
+        return groups[0] if len(groups) == 1 else Maps(grids, [a for g in groups for a in g.arrays])
+
+
+def _is_sparse(layer: Any) -> bool:
+    return isinstance(layer, Match) and layer.prototypes.is_sparse
 
 
 def _unpooled(grid: Grid) -> list[Windows]:

@@ -11,13 +11,12 @@ from hmax_core.search import MAX_SCREENED_CHANNELS
 from hmax_core.sparse import BUNDLE_SIZE
 
 
-def plan_for(group: Group, matching: str) -> Any:
+def plan_for(group: Group, matching: str, stride: int = 1) -> Any:
     """The group's `Dictionary` or `Bundles`, which it keeps."""
-    if matching not in group.plans:
-        group.plans[matching] = (
-            Dictionary(group, matching) if group.mask is None else Bundles(group)
-        )
-    return group.plans[matching]
+    if (matching, stride) not in group.plans:
+        plan = Dictionary(group, matching) if group.mask is None else Bundles(group, stride)
+        group.plans[matching, stride] = plan
+    return group.plans[matching, stride]
 
 
 class Dictionary:
@@ -39,19 +38,24 @@ class Dictionary:
 
 
 class Bundles:
-    """Sparse prototypes. Neighbours that have the same mask are computed together."""
+    """Sparse prototypes. Neighbours that have the same mask are computed together.
 
-    def __init__(self, group: Group) -> None:
+    With a `stride`, they read an input that `packed.split_phases` has rearranged.
+    """
+
+    def __init__(self, group: Group, stride: int) -> None:
         assert group.mask is not None
         count, n_cells = group.values.shape
-        self.size, self.floor = group.size, n_cells * MATCHING_FLOOR**2
+        self.floor = n_cells * MATCHING_FLOOR**2
         changes = (group.mask[1:] != group.mask[:-1]).any(axis=(1, 2))
         ends = [*(1 + np.flatnonzero(changes)), count]
         runs = zip([0, *ends], ends, strict=False)
         firsts = np.concatenate([np.arange(start, end, BUNDLE_SIZE) for start, end in runs])
         self.firsts = np.append(firsts, count).astype(np.int32)
-        self.masks = group.mask[firsts]
+        channels, rows, cols = np.moveaxis(group.mask[firsts], 2, 0)
+        phases = (channels * stride + rows % stride) * stride + cols % stride
+        self.masks = np.ascontiguousarray(np.dstack([phases, rows // stride, cols // stride]))
         values = standardise(group.values, "cosine")
-        rows = np.c_[values, np.square(values).sum(axis=1)]
+        self.ceilings = (4 + np.square(values).sum(axis=1)).astype(np.float32)
         members = np.minimum(firsts[:, None] + np.arange(BUNDLE_SIZE), count - 1)
-        self.weights = np.ascontiguousarray(rows[members].swapaxes(1, 2), np.float32)
+        self.weights = np.ascontiguousarray(values[members].swapaxes(1, 2), np.float32)

@@ -30,7 +30,7 @@ class Packed(Maps):
         self.cells = cells
 
     def rows(self) -> np.ndarray:
-        return self.cells[:, :-SPARE_CELLS]
+        return self.cells[:, : _starts(self.grids)[-1]]
 
     @property
     def records(self) -> np.ndarray:
@@ -57,6 +57,22 @@ def pack(maps: Maps) -> Packed:
     for target, array in zip(packed.arrays, maps.arrays, strict=True):
         target[...] = array
     return packed
+
+
+def split_phases(maps: Maps, stride: int) -> Packed:
+    """Give every `stride`th row and column a channel of its own, so strided windows are adjacent."""
+    if stride == 1:
+        return pack(maps)
+    grids, arrays = [], []
+    for grid, array in zip(maps.grids, maps.arrays, strict=True):
+        down, across = (
+            a._replace(n_units=-(-a.n_units // stride)) for a in (grid.down, grid.across)
+        )
+        grids.append(grid._replace(channels=grid.channels * stride**2, down=down, across=across))
+        padded = np.pad(array, [(0, 0), (0, 0), *((0, -n % stride) for n in array.shape[2:])])
+        cells = padded.reshape(*array.shape[:2], down.n_units, stride, across.n_units, stride)
+        arrays.append(cells.transpose(0, 1, 3, 5, 2, 4).reshape(len(array), *grids[-1].shape))
+    return pack(Maps(tuple(grids), arrays))
 
 
 def pooling_records(

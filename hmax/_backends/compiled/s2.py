@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from hmax._backends.compiled.dictionary import Bundles, Dictionary
 from hmax._backends.compiled.packed import Packed, new_cells, pooling_records
 from hmax._backends.compiled.runtime import current_variant, run
-from hmax.layers._geometry import Grids, Windows, overhang_cells
+from hmax.layers._geometry import Grids, window_starts
 from hmax_core.s2 import STRIP_ROWS, MapTask
 from hmax_core.search import SearchTask
 from hmax_core.sparse import SparseTask
@@ -56,7 +57,7 @@ def distance_maps(c1: Packed, plan: Dictionary, overhang: bool, n_threads: int) 
     images = [Packed(c1.grids, cells[None]) for cells in c1.cells]
     maps = []
     for band, grid in enumerate(c1.grids):
-        rows, cols = (_starts(length, plan.size, overhang) for length in grid.shape[1:])
+        rows, cols = (window_starts(length, plan.size, overhang) for length in grid.shape[1:])
         maps.append(np.empty((len(images), plan.count, len(rows), len(cols)), np.float32))
         own = regions[regions["band"] == band]
         for image, out in zip(images, maps[-1], strict=True):
@@ -66,18 +67,23 @@ def distance_maps(c1: Packed, plan: Dictionary, overhang: bool, n_threads: int) 
     return maps
 
 
-def sparse_distances(
-    source: Packed, plan: Bundles, pools: Sequence[tuple[Windows, Windows]], n_threads: int
-) -> list[np.ndarray]:
-    """The least squared distance in each of `pools`, the windows down and across each map."""
-    count, n_images = int(plan.firsts[-1]), len(source.cells)
-    records, n_cells = pooling_records(count, pools)
-    cells = new_cells(n_images, n_cells)
-    run(SparseTask(current_variant(), source, plan, records, cells), n_threads)
-    return [
-        cells[:, start : start + count * rows * cols].reshape(n_images, count, rows, cols)
-        for rows, cols, start, *_ in records.tolist()
-    ]
+def sparse_matches(
+    source: Packed,
+    plan: Bundles,
+    alphas: np.ndarray | None,
+    grids: Grids,
+    pools: Sequence[Any],
+    n_threads: int,
+) -> np.ndarray:
+    """The cells of the best match in each of `pools`, the windows down and across `grids`.
+
+    They are responses or, without `alphas`, squared distances.
+    """
+    records, n_cells = pooling_records(grids[0].channels, pools)
+    cells = new_cells(len(source.cells), n_cells)
+    counts = np.array([grid.shape[1:] for grid in grids], np.int32)
+    run(SparseTask(current_variant(), source, plan, alphas, counts, records, cells), n_threads)
+    return cells
 
 
 def _search(
@@ -99,8 +105,8 @@ def _regions(grids: Grids, size: int, overhang: bool) -> np.ndarray:
     """Every position of a patch, in strips. They are scattered, so that good matches come early."""
     records = []
     for band, grid in enumerate(grids):
-        down = _cut(_starts(grid.down.n_units, size, overhang), STRIP_ROWS)
-        across = _cut(_starts(grid.across.n_units, size, overhang), REGION_COLS)
+        down = _cut(window_starts(grid.down.n_units, size, overhang), STRIP_ROWS)
+        across = _cut(window_starts(grid.across.n_units, size, overhang), REGION_COLS)
         records += [
             (band, top, left, rows, cols) for (top, rows), (left, cols) in product(down, across)
         ]
@@ -110,8 +116,3 @@ def _regions(grids: Grids, size: int, overhang: bool) -> np.ndarray:
 
 def _cut(starts: range, longest: int) -> list[tuple[int, int]]:
     return [(start, min(longest, starts.stop - start)) for start in starts[::longest]]
-
-
-def _starts(n_cells: int, size: int, overhang: bool) -> range:
-    before, after = overhang_cells(size, overhang and n_cells > 0)
-    return range(-before, n_cells + after - size + 1)
