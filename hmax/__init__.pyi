@@ -5,7 +5,6 @@ from . import face_patches as face_patches
 from . import layers as layers
 from . import plots as plots
 from . import reference as reference
-from . import show as show
 from . import stimuli as stimuli
 from ._backends.compiled.runtime import kernel_info as kernel_info
 from ._estimators.classifier import HMAXClassifier as HMAXClassifier
@@ -42,5 +41,6 @@ from .layers._preparation import Preparation as Preparation
 from .layers._presets import Band as Band
 from .layers._presets import Preset as Preset
 from .layers._presets import get_preset as get_preset
+from .plots import show as show
 
 __version__: str

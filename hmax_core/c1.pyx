@@ -13,7 +13,7 @@ from hmax_core.dispatch cimport (
     ACROSS, ACROSS_1_1, ACROSS_3_3, EVEN, EVEN_DIFFERENCE, EVEN_SUM, MAX_LANES, ODD, ODD_DIFFERENCE,
     ODD_SUM, PLAIN, RUN, Sums, Variant, ceil_div, round_up,
 )
-from hmax_core.tiles cimport Tile, TileTask
+from hmax_core.tiles cimport PixelTile, TileTask
 
 
 cdef enum:  # steps that are not weighted sums
@@ -37,7 +37,7 @@ cdef struct Step:  # the fields of STEP in hmax/_backends/compiled/program.py
 
 
 cdef struct Work:
-    Tile tile
+    PixelTile tile
     float* spectrum
     bint has_spectrum
     float* columns
@@ -140,7 +140,7 @@ cdef class C1Task(TileTask):
 
     cdef bint run_steps(self, Work* work, int x, Span steps) noexcept nogil:
         """Filter and pool the strip at `x`. Returns False if a guard finds it too dark."""
-        cdef Tile* tile = &work.tile
+        cdef PixelTile* tile = &work.tile
         cdef int index, before, lanes = self.kernels.lanes
         cdef const Step* step
         cdef float* pooled = work.pooled + x
@@ -224,7 +224,7 @@ cdef class C1Task(TileTask):
         return out
 
     cdef void pool_across(self, Work* work, float* out) noexcept nogil:
-        cdef Tile* tile = &work.tile
+        cdef PixelTile* tile = &work.tile
         cdef int band, orientation, row, first, lanes = self.kernels.lanes
         cdef int width = round_up(tile.cols, lanes), gap = work.pooled_step - width
         cdef Py_ssize_t col, n_rows, n_cols, stride

@@ -29,7 +29,7 @@ cdef extern from "kernels/kernels.h" nogil:
         const float* weights
         const float* starts
 
-    ctypedef struct Tile:
+    ctypedef struct WindowTile:
         float[16] gain, shift, y, x, energy, rounding, rest
         const float* cells
         Py_ssize_t row_step
@@ -54,7 +54,7 @@ cdef extern from "kernels/kernels.h" nogil:
             const float*, Size, int, const float*, float, float*, float*, int
         ) noexcept nogil
         void (*project)(
-            Tile*, const float*, const int32_t*, const float*, int, float*
+            WindowTile*, const float*, const int32_t*, const float*, int, float*
         ) noexcept nogil
         void (*sieve)(const Products*, const float*, int, Candidates*) noexcept nogil
         void (*advance)(
@@ -62,7 +62,7 @@ cdef extern from "kernels/kernels.h" nogil:
         ) noexcept nogil
         void (*lowest_bounds)(const Candidates*, float*, float*) noexcept nogil
         void (*measure)(
-            const Tile*, const float*, const float*, const Candidates*, Candidates*
+            const WindowTile*, const float*, const float*, const Candidates*, Candidates*
         ) noexcept nogil
         void (*pair_costs)(const float*, Size, int, const float*, float*, int) noexcept nogil
         void (*min_sums)(const float*, const float*, int, float*, int) noexcept nogil

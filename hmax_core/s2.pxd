@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 from hmax_core.c1 cimport Map
-from hmax_core.dispatch cimport Candidates, Tile
+from hmax_core.dispatch cimport Candidates, WindowTile
 from hmax_core.tasks cimport Task
 
 
@@ -34,4 +34,4 @@ cdef class StripTask(Task):
 
     cdef void prepare(self, Strip* strip, int n_prototypes, float* scratch) noexcept nogil
     cdef void load(self, Strip* strip, Py_ssize_t image, const Region* region) noexcept nogil
-    cdef bint cut_tile(self, const Strip* strip, int col, Tile* tile) noexcept nogil
+    cdef bint cut_tile(self, const Strip* strip, int col, WindowTile* tile) noexcept nogil

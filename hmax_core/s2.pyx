@@ -84,7 +84,7 @@ cdef class StripTask(Task):
             strip.means, strip.spreads, SIDE * n_cols // lanes,
         )
 
-    cdef bint cut_tile(self, const Strip* strip, int col, Tile* tile) noexcept nogil:
+    cdef bint cut_tile(self, const Strip* strip, int col, WindowTile* tile) noexcept nogil:
         """Describe the windows from a column on. Returns whether they are all blank."""
         cdef const Region* region = strip.region
         cdef const Map* grid = &self.grids[region.band]
@@ -140,7 +140,7 @@ cdef class MapTask(StripTask):
         cdef int top = region.top + self.overhang, left = region.left + self.overhang
         cdef int first, prototype, row, col
         cdef Strip strip
-        cdef Tile tile
+        cdef WindowTile tile
         self.prepare(&strip, self.out.shape[0], scratch)
         self.load(&strip, 0, region)
         for first in range(0, region.cols, 4):

@@ -15,7 +15,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from hmax_core.dispatch cimport (
-    GROUP, MAX_LANES, Candidates, Products, Tile, Variant, ceil_div, round_up, weighted_sum,
+    GROUP, MAX_LANES, Candidates, Products, WindowTile, Variant, ceil_div, round_up, weighted_sum,
 )
 from hmax_core.s2 cimport MAX_PATCH_SIZE, SIDE, Strip, StripTask
 
@@ -34,13 +34,13 @@ cdef float slack = SLACK
 cdef float ZEROS[GROUP]
 
 
-cdef struct Stage:  # the fields of STAGE in hmax/_backends/compiled/screen.py
+cdef struct BoundStage:  # the fields of STAGE in hmax/_backends/compiled/screen.py
     int32_t first_coefficient, n_coefficients, n_verticals, first_feature, width
 
 
 cdef struct Search:
     Strip strip
-    Tile tile
+    WindowTile tile
     int first  # prototype; the lists count from it
     int n_verticals  # of the strip that are ready
     float* best
@@ -59,7 +59,7 @@ cdef class SearchTask(StripTask):
 
     cdef const float[:, ::1] sieve_planes, stage_features, orientation_basis, cosines
     cdef const float[::1] norms, horizontal_weights
-    cdef const Stage[::1] stages
+    cdef const BoundStage[::1] stages
     cdef const int32_t[:, ::1] verticals
     cdef float[:, :, ::1] best
     cdef int32_t[:, :, :, ::1] where
@@ -137,8 +137,8 @@ cdef class SearchTask(StripTask):
 
     cdef void project(self, Search* search, int index, int col) noexcept nogil:
         """The tile's features in a stage: its place, coefficients, and the norm they leave out."""
-        cdef const Stage* stage = &self.stages[index]
-        cdef Tile* tile = &search.tile
+        cdef const BoundStage* stage = &self.stages[index]
+        cdef WindowTile* tile = &search.tile
         cdef float* features = search.features
         cdef float place, rounding
         cdef int lane
@@ -169,7 +169,7 @@ cdef class SearchTask(StripTask):
         self.kernels.sieve(&products, search.carry, strip.everyone.count, &strip.alive)
 
     cdef void advance(self, Search* search, int index) noexcept nogil:
-        cdef const Stage* stage = &self.stages[index]
+        cdef const BoundStage* stage = &self.stages[index]
         cdef Candidates given = search.strip.alive
         cdef float* last = search.features + (stage.width - 1) * GROUP
         cdef Products products = Products(

@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t
 from hmax_core.tasks cimport Task
 
 
-cdef struct Tile:
+cdef struct PixelTile:
     Py_ssize_t image
     int top, left, rows, cols
     float* pixels  # with a margin all round
@@ -18,6 +18,6 @@ cdef class TileTask(Task):
     cdef int margin, pixel_step, plane_size, contrast_window
     cdef bint mirror
 
-    cdef void read_tile(self, Py_ssize_t item, Tile* tile, float* scratch) noexcept nogil
-    cdef void normalise_contrast(self, Tile* tile, int n_rows) noexcept nogil
-    cdef void box_mean(self, const float* source, Tile* tile, Py_ssize_t length) noexcept nogil
+    cdef void read_tile(self, Py_ssize_t item, PixelTile* tile, float* scratch) noexcept nogil
+    cdef void normalise_contrast(self, PixelTile* tile, int n_rows) noexcept nogil
+    cdef void box_mean(self, const float* source, PixelTile* tile, Py_ssize_t length) noexcept nogil

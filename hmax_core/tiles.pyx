@@ -57,7 +57,7 @@ cdef class TileTask(Task):
         self.plane_size = (self.tile_rows + 2 * self.margin + 2 * OVERRUN) * self.pixel_step
         self.scratch_size = 3 * self.plane_size
 
-    cdef void read_tile(self, Py_ssize_t item, Tile* tile, float* scratch) noexcept nogil:
+    cdef void read_tile(self, Py_ssize_t item, PixelTile* tile, float* scratch) noexcept nogil:
         cdef Py_ssize_t image = item // (self.n_down * self.n_across)
         tile.image = image
         tile.top = item // self.n_across % self.n_down * self.tile_rows
@@ -89,7 +89,7 @@ cdef class TileTask(Task):
         for y in range(n_rows):
             square(tile.pixels + y * self.pixel_step, tile.squares + y * self.pixel_step, count)
 
-    cdef void normalise_contrast(self, Tile* tile, int n_rows) noexcept nogil:
+    cdef void normalise_contrast(self, PixelTile* tile, int n_rows) noexcept nogil:
         """Each of the two box means spoils a rim of the tile; the margin allows for both."""
         cdef Py_ssize_t i, rim = self.contrast_window // 2 * (self.pixel_step + 1)
         cdef Py_ssize_t length = n_rows * self.pixel_step - 2 * rim
@@ -105,7 +105,9 @@ cdef class TileTask(Task):
             ceil_div(length, self.kernels.lanes),
         )
 
-    cdef void box_mean(self, const float* source, Tile* tile, Py_ssize_t length) noexcept nogil:
+    cdef void box_mean(
+        self, const float* source, PixelTile* tile, Py_ssize_t length
+    ) noexcept nogil:
         """The result goes to `tile.squares`."""
         cdef int32_t down[MAX_CONTRAST_WINDOW]
         cdef int32_t across[MAX_CONTRAST_WINDOW]

@@ -5,6 +5,7 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from importlib import import_module
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
@@ -69,6 +70,13 @@ class ImageEstimator(BaseEstimator):
         if tags.transformer_tags:
             tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        keys = state.keys()
+        if keys & {"n_threads", "model_"} and not keys & {"preparation", "_fitted_with"}:
+            # By name, since that module stands above the estimators. It knows release 0.1.
+            state = import_module("hmax._saving.format_1").upgrade_pickled(type(self), state)
+        super().__setstate__(state)
 
     def _preparation(self, source: Source | None = None) -> Preparation:
         """What is done to each image. A fit may choose it by looking at its `source`."""

@@ -1,6 +1,6 @@
-"""Opening model files of format 1, which named classes and held their attributes."""
+"""Opening model files of format 1, and pickles of that time. Both held classes' attributes."""
 
-from collections.abc import Callable
+import inspect
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from hmax._estimators.classifier import classifier_cascade
 from hmax._files.records import TYPES
 from hmax._files.shipped import read_shipped
+from hmax._saving.kinds import assemble, class_of
 from hmax.detection._stage import C1_LAYERS as DETECTOR_LAYERS
 from hmax.face_patches._fields import C1_LAYERS as FACE_PATCH_LAYERS
 from hmax.layers._preparation import Preparation
@@ -25,7 +26,7 @@ _VALUES = {
 }
 
 
-def upgrade(name: str, parameters: Fields, state: Fields, assemble: Callable[..., Any]) -> Any:
+def upgrade(name: str, parameters: Fields, state: Fields) -> Any:
     """The value or the estimator that a class of format 1 stands for."""
     if name in _VALUES:
         return TYPES[_VALUES[name]](**parameters)
@@ -37,6 +38,17 @@ def upgrade(name: str, parameters: Fields, state: Fields, assemble: Callable[...
     if kind == "learned":
         _free_natural(parameters)
     return assemble(kind, parameters, convert(parameters, state, given) if state else None)
+
+
+def upgrade_pickled(kind: type, attributes: Fields) -> Fields:
+    """The attributes that an estimator of this class, or of a subclass, has now."""
+    names = {name.rpartition(".")[2]: name for name in _ESTIMATORS}
+    name = next(names[base.__name__] for base in kind.__mro__ if base.__name__ in names)
+    own = inspect.signature(class_of(_ESTIMATORS[name][0])).parameters
+    parameters = {key: value for key, value in attributes.items() if key in own}
+    state = {key: value for key, value in attributes.items() if key.endswith("_")}
+    others = {key: value for key, value in attributes.items() if key not in parameters | state}
+    return others | vars(upgrade(name, parameters, state))
 
 
 def _free_natural(parameters: Fields) -> None:

@@ -2,27 +2,13 @@
 
 import hashlib
 import json
-from importlib import import_module
 from typing import Any
 
 from hmax._estimators.base import ImageEstimator
 from hmax._files.reading import StrPath
 from hmax._files.records import Decoder, Encoder, read_archive, write_archive
-from hmax.layers._presets import PRESETS, get_preset
-
-# The only estimators that a file can name. The names on the left are part of the format.
-KINDS = {
-    "standard": "hmax.StandardHMAX",
-    "learned": "hmax.HMAX",
-    "hierarchy": "hmax.Hierarchy",
-    "selection": "hmax.SelectPrototypes",
-    "classifier": "hmax.HMAXClassifier",
-    "view-tuned units": "hmax.ViewTunedUnits",
-    "detector": "hmax.Detector",
-    "face patches": "hmax.face_patches.FacePatchModel",
-    "pixel window": "hmax.baselines.PixelWindowSVM",
-    "hog window": "hmax.baselines.HOGWindowSVM",
-}
+from hmax._saving.kinds import KINDS, assemble, class_of
+from hmax.layers._presets import get_preset
 
 
 def save(model: ImageEstimator, path: StrPath) -> None:
@@ -71,23 +57,6 @@ def fingerprint(model: Any) -> str:
     return digest.hexdigest()
 
 
-def assemble(kind: str, settings: dict[str, Any], learned: dict[str, Any] | None) -> Any:
-    """The estimator that a file describes."""
-    if "preset" in settings:
-        names = (name for name, preset in PRESETS.items() if preset == settings["preset"])
-        settings["preset"] = next(names, settings["preset"])
-    model = _class_of(kind)(**settings)
-    if learned is not None:
-        model._restore(learned)
-        model._note_parameters()
-    return model
-
-
-def _class_of(kind: str) -> Any:
-    module, _, name = KINDS[kind].rpartition(".")
-    return getattr(import_module(module), name)
-
-
 class _ModelEncoder(Encoder):
     def __init__(self, leave_out: frozenset[str] | set[str] = frozenset()) -> None:
         super().__init__()
@@ -95,7 +64,7 @@ class _ModelEncoder(Encoder):
 
     def other(self, value: Any) -> Any:
         kinds = (kind for kind, name in KINDS.items() if name.endswith(f".{type(value).__name__}"))
-        kind = next((kind for kind in kinds if _class_of(kind) is type(value)), None)
+        kind = next((kind for kind in kinds if class_of(kind) is type(value)), None)
         if kind is None:
             return super().other(value)
         settings, learned = value._settings(), value._as_fitted()._learned()
@@ -117,5 +86,5 @@ class _ModelDecoder(Decoder):
                 from hmax._saving.format_1 import NAMES, upgrade  # which imports every estimator
 
                 if name in NAMES:
-                    return upgrade(name, self.values(parameters), self.values(state), assemble)
+                    return upgrade(name, self.values(parameters), self.values(state))
         return super().other(node)

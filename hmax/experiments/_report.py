@@ -21,11 +21,13 @@ from hmax._files.atomic import atomic_write
 
 @dataclass(frozen=True)
 class Claim:
-    """A claim of the paper beside our figure. `held` is None where it could not be tested."""
+    """A claim of the paper beside our figure. `held` is None where it was not tested, or
+    where the test left it `undecided`."""
 
     paper: str
     ours: str
     held: bool | None
+    undecided: bool = False
 
 
 @dataclass(frozen=True)

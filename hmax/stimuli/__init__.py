@@ -1,7 +1,8 @@
-"""Stimuli that need no download: rendered 3D heads, and photographs without faces."""
+"""Stimuli that need no download: rendered 3D heads and paperclips, and photographs without faces."""
 
 from hmax.stimuli._faces import faces
+from hmax.stimuli._paperclips import render_paperclip
 from hmax.stimuli._render import render_head
 from hmax.stimuli._scenes import photographs, scene_crops
 
-__all__ = ["faces", "photographs", "render_head", "scene_crops"]
+__all__ = ["faces", "photographs", "render_head", "render_paperclip", "scene_crops"]

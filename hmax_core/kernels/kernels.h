@@ -65,7 +65,7 @@ typedef struct {
     int n_rows, size;                     /* rows of all orientations; columns */
     const float *cells;                   /* [row][column][4], rows `row_step` apart */
     ptrdiff_t row_step;
-} Tile;
+} WindowTile;
 
 typedef struct {
     const char *name;
@@ -83,12 +83,12 @@ typedef struct {
     void (*interleave)(const float *rows, ptrdiff_t row_step, float *out, int n_vectors);
     void (*moments)(const float *values, ptrdiff_t step, int count, const float *inner,
                     float weight, float *means, float *spreads, int n_vectors);
-    void (*project)(Tile *, const float *source, const int32_t *offsets, const float *weights,
+    void (*project)(WindowTile *, const float *source, const int32_t *offsets, const float *weights,
                     int count, float *out);
     void (*sieve)(const Products *, const float *bases, int n_slots, Candidates *);
     void (*advance)(const Products *, const Candidates *from, const float *limits, Candidates *to);
     void (*lowest_bounds)(const Candidates *, float *lowest, float *where);
-    void (*measure)(const Tile *, const float *prototypes, const float *best,
+    void (*measure)(const WindowTile *, const float *prototypes, const float *best,
                     const Candidates *from, Candidates *to);
     void (*pair_costs)(const float *cells, ptrdiff_t plane_step, int n_orientations,
                        const float *penalty, float *pairs, int n_vectors);

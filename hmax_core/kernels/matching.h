@@ -36,8 +36,8 @@ static void moments(const float *values, ptrdiff_t step, int count, const float 
 
 /* `count` coefficients of a tile, each a horizontal sum from source + offsets[k] with weights
  * [k / 8][size][k % 8], and then the norm of what is left of the tile's energy. */
-static void project(Tile *tile, const float *source, const int32_t *offsets, const float *weights,
-                    int count, float *out) {
+static void project(WindowTile *tile, const float *source, const int32_t *offsets,
+                    const float *weights, int count, float *out) {
     const int size = tile->size;
     for (int w = 0; w < GROUP; w += LANES) {
         const vec gain = load(tile->gain + w);
@@ -174,7 +174,7 @@ static void lowest_bounds(const Candidates *list, float *lowest, float *where) {
 /* Add to `sums` the squared distances of a tile's windows from `depth` prototypes, summed term by
  * term. Taking `across` columns at once keeps the multiplier busy when prototypes are few; each
  * column has its own sum, so that the order of additions is the same. */
-INLINE void measure_block(const Tile *tile, const float *const *prototypes, const int depth,
+INLINE void measure_block(const WindowTile *tile, const float *const *prototypes, const int depth,
                           const int across, vec sums[][WIDE]) {
     const ptrdiff_t size = tile->size, n_rows = tile->n_rows, row_step = tile->row_step;
     for (int w = 0; w < WIDE; w++) {
@@ -199,7 +199,7 @@ INLINE void measure_block(const Tile *tile, const float *const *prototypes, cons
 
 /* Measure the candidates, and keep, with their distances as bounds, those that beat their `best`.
  * A row of `prototypes` is the values and then the place. `to` may be the same list as `from`. */
-static void measure(const Tile *tile, const float *prototypes, const float *best,
+static void measure(const WindowTile *tile, const float *prototypes, const float *best,
                     const Candidates *from, Candidates *to) {
     enum { DEPTH = 8 };
     const Candidates given = *from;

@@ -23,7 +23,8 @@ static void sparse_likeness(const float *cells, const int32_t *offsets, const fl
             }
         }
         EACH(r, BLOCK) {
-            const vec energy = add(even[r], odd[r]), scale = inverse_root(add(energy, splat(floor)));
+            const vec energy = add(even[r], odd[r]);
+            const vec scale = inverse_root(add(energy, splat(floor)));
             rest[r] = subtract(splat(4), multiply(energy, multiply(scale, scale)));
             gain[r] = add(scale, scale);
         }
@@ -37,8 +38,8 @@ static void sparse_likeness(const float *cells, const int32_t *offsets, const fl
                 EACH(p, PART) EACH(r, BLOCK)
                     dots[p][r] = multiply_add(value[r], splat(weight[p]), dots[p][r]);
             }
-            EACH(p, PART) EACH(r, BLOCK) store(
-                out + (first + p) * out_step + r * LANES, multiply_add(dots[p][r], gain[r], rest[r]));
+            EACH(p, PART) EACH(r, BLOCK) store(out + (first + p) * out_step + r * LANES,
+                                              multiply_add(dots[p][r], gain[r], rest[r]));
         }
     }
 }

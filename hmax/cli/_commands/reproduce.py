@@ -67,3 +67,10 @@ def faces(**settings: Any) -> None:
 def mirror(**settings: Any) -> None:
     """Mirror-symmetric tuning in the macaque face patches (Leibo and others)."""
     _run("mirror", **settings)
+
+
+@command.command()
+@_shared_options
+def invariance(**settings: Any) -> None:
+    """View-tuned units on paperclips (Riesenhuber and Poggio 1999)."""
+    _run("invariance", **settings)

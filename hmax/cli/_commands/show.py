@@ -41,7 +41,7 @@ def command() -> None:
 @options.reading
 def layers(image: str, out: str, overwrite: bool, **settings: Any) -> None:
     """One image with its S1, C1 and C2."""
-    from hmax import show
+    from hmax.plots import show
 
     model = options.take_model(settings)
     _draw(out, overwrite, [image, model], lambda: show.layers(image, model=model, **settings))
@@ -53,7 +53,7 @@ def layers(image: str, out: str, overwrite: bool, **settings: Any) -> None:
 @options.model
 def prototypes(out: str, overwrite: bool, **settings: Any) -> None:
     """Prototypes, as oriented ellipses."""
-    from hmax import show
+    from hmax.plots import show
 
     model = options.take_model(settings)
     _draw(out, overwrite, [model], lambda: show.prototypes(model, **settings))
@@ -70,7 +70,7 @@ def matches(
     paths: tuple[str, ...], out: str, overwrite: bool, quiet: bool, **settings: Any
 ) -> None:
     """Prototypes above the image patches that match them best."""
-    from hmax import show
+    from hmax.plots import show
 
     model = options.take_model(settings)
     _draw(
@@ -90,8 +90,8 @@ def matches(
 @options.running
 def rdm(paths: tuple[str, ...], out: str, overwrite: bool, quiet: bool, **settings: Any) -> None:
     """The RDM of images, or one that `hmax rdm` saved as .npz."""
-    from hmax import show
     from hmax._workflows import rdms
+    from hmax.plots import show
 
     model = options.take_model(settings)
 
