@@ -1,4 +1,4 @@
-"""Follow one image through the layers, and look at the stock dictionary."""
+"""Follow one image through the layers, and look at the stock prototypes."""
 
 import hmax
 

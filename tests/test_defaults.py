@@ -130,12 +130,22 @@ def test_a_camera_s_faults_have_no_effect_to_speak_of(faults):
     assert_allclose(scores, classifier.decision_function(SCENES), atol=0.05)
 
 
+def test_a_hot_pixel_beside_a_drawing_of_two_levels():
+    drawing = 1000 * (SCENES[0] > np.median(SCENES[0])).astype(np.uint16)
+    drawing[60:65, 60:65] = 0
+    hot = drawing.copy()
+    hot[62, 62] = 65535
+    assert_array_equal(*hmax.features([drawing, hot]).values)
+
+
 def test_what_a_stimulus_means_to_show_is_not_mended():
     dots = np.zeros((200, 200))
     dots[::50, ::50] = 1
     fixation = 0.5 + GRATING / 100 + np.random.default_rng(0).normal(0, 0.001, GRATING.shape)
     fixation[47:50, 47:50] = 1
-    for image in dots, fixation, *SCENES, *hmax.stimuli.photographs():
+    halftone = np.random.default_rng(0).random((1000, 1000))
+    halftone[1::6, 1::6] = 9
+    for image in dots, fixation, halftone, *SCENES, *hmax.stimuli.photographs():
         assert_array_equal(mend_defects(image), image)
 
 

@@ -175,9 +175,9 @@ class Journal:
                 self._checkpoint(failed=True)
 
     def _tidy(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        """Leave what can be resumed. A run that fails does not cost the one that it replaced."""
+        """Leave what can be resumed. Bad input brings back the run that this one replaced."""
         was_replacing = self._earlier.exists() and not self._n_kept and self.n_done
-        if not _holds_a_run(self._folder) or (was_replacing and isinstance(error, Exception)):
+        if not _holds_a_run(self._folder) or (was_replacing and isinstance(error, _BAD_INPUT)):
             _remove_run(self._folder)
             self._bring_back_earlier()
         elif self.n_done:

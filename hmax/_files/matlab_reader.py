@@ -29,6 +29,8 @@ def read_variables(path: str, limit: int) -> dict[str, Variable] | int:
     child = subprocess.run(command, env=environment, capture_output=True, check=False)
     if child.returncode:
         last_line = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        if "MemoryError" in last_line:
+            raise MemoryError
         raise ValueError(last_line or "the reader crashed on it")
     return pickle.loads(child.stdout)
 

@@ -1,5 +1,6 @@
 """Opening a file so that whatever its decoder raises becomes one clear error."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -40,12 +41,12 @@ def reading(path: StrPath, kind: str) -> Iterator[BinaryIO]:
             yield stream
         except RefusalError as error:
             raise ValueError(f"{path}: {error}") from None
-        except MemoryError:
-            raise MemoryError(
-                f"{path}: there is not enough memory to read it; close other programs, or use "
-                "fewer threads"
-            ) from None
         except Exception as error:  # decoders raise almost anything on damaged input
+            if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+                raise MemoryError(
+                    f"{path}: there is not enough memory to read it; close other programs, or use "
+                    "fewer threads"
+                ) from None
             cause = str(error)[:200] or type(error).__name__
             raise ValueError(
                 f"{path}: cannot be read as {kind} ({cause}). It is damaged or of another kind; "

@@ -122,7 +122,8 @@ def one_spelling(labels: Sequence[Any]) -> np.ndarray:
     usual: dict[Any, str] = {}
     spellings = {}
     for text, _ in Counter(texts).most_common():
-        folded = text.casefold() if len(text) >= _SHORTEST_WORD else text
+        is_word = len(text) >= _SHORTEST_WORD
+        folded = unicodedata.normalize("NFKC", text).casefold().rstrip(".") if is_word else text
         spellings[text] = usual.setdefault(_value_of(text) or folded, text)
         if spellings[text] != text:
             _logger.warning("The label %r is taken for %r", text, spellings[text])

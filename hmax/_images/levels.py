@@ -8,7 +8,7 @@ MAX_DEFECT = 4  # pixels in one hot or dead spot; a larger spot is part of the p
 # All but this fraction at each end are the bulk of an image. A defect lies beyond the bulk by
 # more than the bulk's own range.
 _TAIL = 0.001
-# A bulk with fewer grey levels is an empty ground, on which single dots are the picture.
+# A bulk with fewer grey levels is an empty ground with JPEG noise, and single dots are the picture.
 _LEAST_LEVELS = 32
 _SAMPLE = 2**18  # pixels from which the bulk is judged
 # Resampling undershoots black beside white, but by less than this fraction of the white.
@@ -24,13 +24,16 @@ def is_signed(image: np.ndarray) -> bool:
     return bool(-scaled.clip(max=0).sum() > _UNDERSHOOT * scaled.clip(min=0).sum())
 
 
-def mend_defects(image: np.ndarray) -> np.ndarray:
+def mend_defects(image: np.ndarray, is_deep: bool = False) -> np.ndarray:
     """The image with a camera's hot and dead pixels replaced by the median around them.
 
-    An image that has none, as nearly all do, is returned as it is.
+    An image that has none, as nearly all do, is returned as it is. One that `is_deep` had more than
+    8 bits, and so holds no JPEG noise.
     """
     if image.ndim == 3:
-        return np.dstack([mend_defects(image[..., plane]) for plane in range(image.shape[2])])
+        return np.dstack(
+            [mend_defects(image[..., plane], is_deep) for plane in range(image.shape[2])]
+        )
     extremes = [divmod(int(at), image.shape[1]) for at in (image.argmin(), image.argmax())]
     middle = sum(float(image[at]) / 2 for at in extremes)
     darkest, brightest = (_around(image, row, col, reach=2) for row, col in extremes)
@@ -44,13 +47,15 @@ def mend_defects(image: np.ndarray) -> np.ndarray:
     )
     tail = max(MAX_DEFECT, int(_TAIL * ranked.size))
     bulk = ranked[tail:-tail]
-    if np.count_nonzero(bulk[1:] != bulk[:-1]) < _LEAST_LEVELS:
+    if np.count_nonzero(bulk[1:] != bulk[:-1]) < (1 if is_deep else _LEAST_LEVELS):
         return image
     low, high = float(bulk[0]), float(bulk[-1])
     lowest, highest = np.float64(low - (high - low)), np.float64(high + (high - low))
     if lowest <= image[extremes[0]] and image[extremes[1]] <= highest:
         return image
     is_outside = (image < lowest) | (image > highest)
+    if np.count_nonzero(is_outside) > 2 * tail * step**2:  # a pattern that the sample fell between
+        return image
     mended = image.copy()
     for row, col in np.argwhere(is_outside).tolist():
         if np.count_nonzero(_around(is_outside, row, col, reach=2)) <= MAX_DEFECT:

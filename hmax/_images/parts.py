@@ -75,7 +75,13 @@ class OpenedPicture:
     image: Image.Image
 
     def blocks(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
-        return (pixels_of(self.image)[None] for _ in indices)
+        try:
+            pixels = pixels_of(self.image)
+        except (OSError, SyntaxError, ValueError, AttributeError, AssertionError) as error:
+            raise RefusalError(
+                f"Pillow cannot give its pixels ({error}). If its file is closed, give the path"
+            ) from error
+        return (pixels[None] for _ in indices)
 
     def state(self) -> str:
         return ArrayPart(pixels := pixels_of(self.image), "hwc"[: pixels.ndim]).state()

@@ -53,6 +53,7 @@ def unit_scale(image: np.ndarray) -> np.ndarray:
 
 def prepare(block: np.ndarray, preparation: Preparation, names: Sequence[str]) -> list[np.ndarray]:
     """Turn (image, rows, cols[, channel]) pixels into images of uint8, float32 or float64."""
+    is_deep = block.dtype.kind in "iu" and block.dtype.itemsize in (2, 4)
     is_ready = block.ndim == 3 and block.dtype in (np.uint8, np.float32, np.float64)
     if not is_ready or preparation.pixel_range or preparation.colour:
         images = [_flatten(block[i], preparation, name) for i, name in enumerate(names)]
@@ -64,7 +65,7 @@ def prepare(block: np.ndarray, preparation: Preparation, names: Sequence[str]) -
         return list(block)
     for image, name, is_suspect in zip(block, names, has_negatives, strict=True):
         if levels != "kept":
-            image = mend_defects(image)
+            image = mend_defects(image, is_deep)
         if is_suspect and minds_sign and is_signed(image):
             if preparation.signed == "refuse":
                 raise ValueError(f"{name} {_SIGNED}")

@@ -1,4 +1,4 @@
-"""Stimuli that need no download: rendered 3D heads and paperclips, and photographs without faces."""
+"""Stimuli that need no download: rendered heads and paperclips, and face-free photographs."""
 
 from hmax.stimuli._faces import faces
 from hmax.stimuli._paperclips import render_paperclip

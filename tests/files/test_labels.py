@@ -70,7 +70,7 @@ def test_choosing_the_label_column(tmp_path):
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
-        (["cat", "cat", "Cat", " cat\xa0"], ["cat"] * 4),
+        (["cat", "cat", "Cat", " cat\xa0", "cat."], ["cat"] * 5),
         (["caf\xe9", "cafe\u0301", "sea  lion", "sea lion"], ["caf\xe9"] * 2 + ["sea lion"] * 2),
         (["1", "1", "1.0", 1, "2"], ["1"] * 4 + ["2"]),
         (["a", "A", "1.1", "1.10"], ["a", "A", "1.1", "1.10"]),

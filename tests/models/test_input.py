@@ -1,5 +1,7 @@
 """What the estimators accept, and what they say about the rest."""
 
+import io
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +16,13 @@ PATCHES = [np.random.default_rng(1).random((3, 4, 5, 5))]
 @pytest.fixture(params=["standard", "learned"])
 def model(request):
     return hmax.StandardHMAX() if request.param == "standard" else hmax.HMAX(prototypes=PATCHES)
+
+
+def closed_picture():
+    file = io.BytesIO()
+    Image.fromarray(IMAGE).save(file, "PNG")
+    with Image.open(file) as picture:
+        return picture
 
 
 def spoiled(value):
@@ -39,6 +48,7 @@ def spoiled(value):
         ([np.broadcast_to(0.0, (10**5, 10**5))], "100,000,000 pixels"),
         ("face.png", "face.png: there is no such"),
         (["missing.png"], "missing.png"),
+        ([IMAGE, closed_picture()], r"images\[1\]: Pillow cannot"),
         (None, "NoneType"),
         ({"a": IMAGE}, "dict"),
         ([IMAGE.astype(complex)], "real numbers"),

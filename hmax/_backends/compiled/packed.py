@@ -60,7 +60,7 @@ def pack(maps: Maps) -> Packed:
 
 
 def split_phases(maps: Maps, stride: int) -> Packed:
-    """Give every `stride`th row and column a channel of its own, so strided windows are adjacent."""
+    """Give each phase of rows and columns its own channel, so strided windows are adjacent."""
     if stride == 1:
         return pack(maps)
     grids, arrays = [], []

@@ -68,7 +68,7 @@ def recordings(results: Results, arrays: Results) -> Section:
         "The recorded faces are not the model's, and each rate is the mean of a few noisy trials, "
         "which lowers its correlations. Compare the pattern, not the size."
         if "recorded" in arrays["am"]
-        else "No recordings were given. Pass --recordings to set macaque AM beside the model."
+        else "No recordings were given, so this does not set macaque AM beside the model."
     )
     blocks: Blocks = [
         note,
