@@ -29,7 +29,7 @@ cdef class StripTask(Task):
     cdef const float[:, ::1] cells, prototypes
     cdef const Map[::1] grids
     cdef const Region[::1] regions
-    cdef int size, n_orientations, plane, row_step
+    cdef int size, first_channel, n_orientations, plane, row_step
     cdef float place_scale, contrast_floor
 
     cdef void prepare(self, Strip* strip, int n_prototypes, float* scratch) noexcept nogil

@@ -23,7 +23,7 @@ cdef class StripTask(Task):
         self.cells, self.grids, self.regions = c1.cells, c1.records, regions
         self.prototypes, self.contrast_floor = dictionary.rows, dictionary.contrast_floor
         self.size, self.n_orientations = dictionary.size, dictionary.n_orientations
-        self.place_scale = dictionary.place_scale
+        self.place_scale, self.first_channel = dictionary.place_scale, dictionary.first_channel
         cdef int index, width = 0
         for index in range(self.regions.shape[0]):
             width = max(width, self.regions[index].cols)
@@ -56,7 +56,8 @@ cdef class StripTask(Task):
         cdef int width = round_up(n_cols + self.size - 1, MAX_LANES), height = self.size + SIDE - 1
         cdef int left = max(0, region.left), right = min(grid.cols, region.left + width)
         cdef int orientation, row, n_rows = self.n_orientations * self.size
-        cdef const float* band = &self.cells[image, grid.start]
+        cdef Py_ssize_t start = grid.start + self.first_channel * grid.rows * grid.cols
+        cdef const float* band = &self.cells[image, start]
         cdef float* plane
         strip.region, strip.width = region, width
         for orientation in range(self.n_orientations):

@@ -6,6 +6,7 @@ Saved results depend on these exact numbers, so a released dictionary must never
 CPU may round differently, and k-means then ends elsewhere.
 """
 
+import dataclasses
 import sys
 from pathlib import Path
 
@@ -25,25 +26,40 @@ PATCHES_PER_IMAGE = 6
 PREPARATION = hmax.Preparation(area=SIDE**2)
 # The side, the number and the locality of each group. The last, small group keeps some layout.
 GROUPS = [(2, 300, 0.0), (4, 300, 0.0), (8, 300, 0.0), (2, 100, 10.0)]
+COLOUR_GROUPS = [(2, 200, 0.0), (4, 200, 0.0), (2, 100, 10.0)]
+N_LUMINANCE_CHANNELS = 8
 
 
-def make(preset: str, seed: int = 0) -> Prototypes:
-    images = cut_outs(400, SIDE, seed)
-    if preset == "colour":
-        images = tinted(images, seed)
+def make_stock(seed: int = 0) -> Prototypes:
+    return learn("stock", cut_outs(400, SIDE, seed), GROUPS, None, seed)
+
+
+def make_colour(seed: int = 0) -> Prototypes:
+    """The stock prototypes on luminance, and then new ones on the two colour planes."""
+    images = tinted(cut_outs(400, SIDE, seed), seed)
+    colour = learn("colour", images, COLOUR_GROUPS, N_LUMINANCE_CHANNELS, seed)
+    stock = hmax.get_model("stock").fit(images).prototypes_
+    groups = [dataclasses.replace(group, first_channel=0) for group in stock.groups]
+    return colour.replace(groups=[*groups, *colour.groups], alpha=np.r_[stock.alpha, colour.alpha])
+
+
+def learn(
+    preset: str, images: np.ndarray, kinds: list[tuple], first_channel: int | None, seed: int
+) -> Prototypes:
     layers, rng = hmax.get_preset(preset).layers, np.random.RandomState(seed)
     preparation = preparation_for(layers).updated(PREPARATION)
     source, groups = hmax.open_images(images), []
     rows = np.repeat(np.arange(len(images)), PATCHES_PER_IMAGE)
-    for size, count, locality in GROUPS:
+    for size, count, locality in kinds:
         [(patches, places)] = sample_patches(
             source, rows, layers, [size], rng, 2, preparation, "all"
         )
+        patches = patches[:, first_channel:]
         # A prototype of the empty ground would measure how small an object is, not what it is.
         filled = (patches.max(axis=1) > 0).mean(axis=(1, 2)) > 0.5
         metric = "correlation", locality
         found = cluster_patches(patches[filled], places[filled], count, *metric, rng, 2)
-        groups.append(Group(*found, locality))
+        groups.append(Group(*found, locality, first_channel=first_channel))
     prototypes = Prototypes(groups, 1.0, "correlation", True, layers, preparation)
     # With alpha fitted to large objects alone, all small ones would have a pattern in common.
     varied = [with_margin(image, rng.randint(MARGIN)) for image in images]
@@ -57,4 +73,6 @@ def with_margin(image: np.ndarray, width: int) -> np.ndarray:
 if __name__ == "__main__":
     [name] = sys.argv[1:]
     path = Path(hmax.__file__).parent / "data" / f"{name}.npz"
-    write_archive(path, make(name), Encoder(), np.savez_compressed)
+    write_archive(
+        path, {"stock": make_stock, "colour": make_colour}[name](), Encoder(), np.savez_compressed
+    )

@@ -163,7 +163,8 @@ def squared_distances(cells: np.ndarray, group: Group, matching: str, overhang: 
     squared = np.empty((len(cells), len(group), rows, cols))
     if not squared.size:
         return squared
-    padded = np.pad(cells.astype(np.float64), ((0, 0), (0, 0), sides, sides))
+    read = cells[:, group.first_channel : group.n_channels]
+    padded = np.pad(read.astype(np.float64), ((0, 0), (0, 0), sides, sides))
     windows = sliding_window_view(padded, (group.size, group.size), axis=(2, 3))
     windows = np.moveaxis(windows, 1, 3)  # image, row, column, and then the window's own axes
     if group.mask is None:

@@ -247,7 +247,7 @@ class HMAX(FeatureModel):
                 )
             for index, (group, place) in enumerate(zip(groups, places, strict=True)):
                 locality = group.locality if self.locality is None else self.locality
-                groups[index] = Group(group.values, place, locality, group.mask, group.size)
+                groups[index] = dataclasses.replace(group, places=place, locality=locality)
         if given is not self.prototypes or groups != list(given.groups):
             kept = getattr(self, "_kept_groups", [])
             if len(kept) != len(groups) or not all(map(Group.equals, kept, groups)):

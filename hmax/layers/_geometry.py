@@ -93,7 +93,7 @@ class _Template(NamedTuple):
     input: str
     overhang: bool
     stride: int
-    groups: tuple[tuple[int, int, int, bool], ...]  # count, side, channels, whether sparse
+    groups: tuple[tuple[int, int, int, bool], ...]  # count, side, channels, whether it reads all
 
 
 class TooSmallError(ValueError):
@@ -180,7 +180,7 @@ def _outline(layer: Layer) -> Layer | _Template:
     if not isinstance(layer, Match):
         return layer
     groups = tuple(
-        (len(group), group.size, group.n_channels, group.mask is not None)
+        (len(group), group.size, group.n_channels, group.reads_all_channels)
         for group in layer.prototypes.groups
     )
     return _Template(
@@ -278,8 +278,8 @@ def _pool(layer: Pool, source: Grids) -> Grids:
 def _match(layer: _Template, source: Grids) -> Grids:
     grids: list[Grid] = []
     first, channels = 0, _channels_of(layer, source)
-    for count, size, needed, is_sparse in layer.groups:
-        if needed > channels or (needed < channels and not is_sparse):
+    for count, size, needed, reads_all in layer.groups:
+        if needed > channels or (needed < channels and reads_all):
             raise ValueError(
                 f"prototypes have {needed} channels, but {layer.input} has {channels}; this "
                 f"preset needs (n, {channels}, p, p), that is (prototype, orientation, row, column)"

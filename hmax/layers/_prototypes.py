@@ -19,8 +19,8 @@ MAX_VALUE = 1e12
 MATCHINGS = ("euclidean", "relative", "correlation", "cosine")
 # The Gaussian of Serre et al. (2007), exp(-d^2 / 2), for prototypes that bring no width.
 DEFAULT_ALPHA = 2.0
-# Correlation and cosine matching do not amplify cells, or differences among them, below this.
-MATCHING_FLOOR = 0.01
+# Correlation and cosine matching do not amplify cells, or differences among them, below these.
+MATCHING_FLOORS = {"correlation": 0.01, "cosine": 0.001}
 # Relative matching brings an image's C1 to the level that photographs have anyway.
 RELATIVE_LEVEL = 0.1
 # It does not amplify a level below this, which is less than one grey level in 255.
@@ -43,6 +43,8 @@ class Group:
         The channel, row and column of each value of a sparse prototype.
     size : int, optional
         The side p of sparse prototypes.
+    first_channel : int, optional
+        Dense prototypes that read only some channels of their input read them from this one on.
     """
 
     values: np.ndarray
@@ -50,6 +52,7 @@ class Group:
     locality: float = 0.0
     mask: np.ndarray | None = None
     size: int = 0
+    first_channel: int | None = None
     # Laying prototypes out for the kernels takes longer than a search, so back ends keep it here.
     plans: dict[Any, Any] = field(default_factory=dict, init=False)
 
@@ -71,6 +74,8 @@ class Group:
         set_field(self, "values", _frozen(values, np.float32))
         set_field(self, "locality", check_number("locality", self.locality, 0, 1e6))
         set_field(self, "places", self._checked_places() if self.locality else None)
+        if self.first_channel is not None:
+            check_integer("first_channel", self.first_channel, 0, MAX_PROTOTYPES)
         if self.mask is not None:
             set_field(self, "mask", self._checked_mask())
 
@@ -81,12 +86,25 @@ class Group:
         return f"{len(self)} of {self.size} x {self.size}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Group, (self.values, self.places, self.locality, self.mask, self.size)
+        return Group, (
+            self.values,
+            self.places,
+            self.locality,
+            self.mask,
+            self.size,
+            self.first_channel,
+        )
 
     @cached_property
     def n_channels(self) -> int:
         """How many channels their input needs."""
-        return self.values.shape[1] if self.mask is None else int(self.mask[..., 0].max()) + 1
+        if self.mask is not None:
+            return int(self.mask[..., 0].max()) + 1
+        return (self.first_channel or 0) + self.values.shape[1]
+
+    @property
+    def reads_all_channels(self) -> bool:
+        return self.mask is None and self.first_channel is None
 
     def equals(self, other: "Group") -> bool:
         """Whether both hold the same numbers."""
@@ -96,7 +114,7 @@ class Group:
     def take(self, rows: list[int]) -> "Group":
         """The prototypes in these rows."""
         places, mask = (None if a is None else a[rows] for a in (self.places, self.mask))
-        return Group(self.values[rows], places, self.locality, mask, self.size)
+        return dataclasses.replace(self, values=self.values[rows], places=places, mask=mask)
 
     def _checked_places(self) -> np.ndarray:
         places = np.asarray(() if self.places is None else self.places, np.float32)
@@ -110,10 +128,10 @@ class Group:
     def _checked_mask(self) -> np.ndarray:
         mask = np.asarray(self.mask)
         fits = self.values.ndim == 2 and mask.shape == (*self.values.shape, 3) and mask.size
-        if not fits or mask.dtype.kind not in "iu" or self.locality:
+        if not fits or mask.dtype.kind not in "iu" or self.locality or self.first_channel:
             raise ValueError(
                 "sparse prototypes need values of shape (n, k), a mask of whole numbers of shape "
-                "(n, k, 3), and locality=0"
+                "(n, k, 3), and neither locality nor first_channel"
             )
         if mask.min() < 0 or mask[..., 1:].max() >= self.size or mask.max() >= MAX_PROTOTYPES:
             raise ValueError(f"a mask names a cell outside the {self.size} x {self.size} window")
@@ -218,12 +236,12 @@ class Prototypes(Sequence[np.ndarray]):
 
 def standardise(patches: np.ndarray, matching: str = "correlation") -> np.ndarray:
     """(n, ...) patches as a way of matching compares them."""
-    if matching not in ("correlation", "cosine"):
+    if matching not in MATCHING_FLOORS:
         return patches
     rows = patches.reshape(len(patches), -1).astype(np.float64)
     if matching == "correlation":
         rows -= rows.mean(axis=1, keepdims=True)
-    lengths = np.sqrt(np.square(rows).sum(axis=1) + rows.shape[1] * MATCHING_FLOOR**2)
+    lengths = np.sqrt(np.square(rows).sum(axis=1) + rows.shape[1] * MATCHING_FLOORS[matching] ** 2)
     return (rows / lengths[:, None]).reshape(patches.shape)
 
 

@@ -51,7 +51,7 @@ def layers(image: Any, *, model: Any = None, **options: Unpack[ReadingOptions]) 
     ]
     s1 = Hierarchy(finest, n_threads=model.n_threads).s1(pixels)
     c1 = Hierarchy(front, n_threads=model.n_threads).c1(pixels)
-    return plot_layers(_grey(pixels[0]), s1, c1, c2, _angles(front, len(c1[0])))
+    return plot_layers(_grey(pixels[0]), s1, c1, c2, _angles(front))
 
 
 def prototypes(model: Any = None, *, units: Sequence[int] | None = None) -> Figure:
@@ -65,7 +65,7 @@ def prototypes(model: Any = None, *, units: Sequence[int] | None = None) -> Figu
         Their columns in C2. The default is 32, evenly spaced.
     """
     chosen, titles = _choose(_with_cascade(model), units, 32)
-    return plot_prototypes(_each(chosen), titles, _angles(chosen.learned_on, len(chosen[0][0])))
+    return plot_prototypes(_each(chosen), titles, _angles(chosen.learned_on))
 
 
 def matches(
@@ -99,7 +99,7 @@ def matches(
         [(greys[row], tuple(boxes[row][unit])) for row in rows]
         for unit, rows in enumerate(closest.T)
     ]
-    return plot_matches(_each(chosen), titles, found, _angles(chosen.learned_on, len(chosen[0][0])))
+    return plot_matches(_each(chosen), titles, found, _angles(chosen.learned_on))
 
 
 def rdm(result: RDM) -> Figure:
@@ -115,9 +115,10 @@ def _with_cascade(model: Any) -> Any:
     return model
 
 
-def _angles(layers: Layers | None, n_channels: int) -> Sequence[float]:
+def _angles(layers: Layers | None) -> Sequence[float]:
+    """Of each channel. The two colour planes repeat those of luminance."""
     s1 = next(layer for layer in layers or () if isinstance(layer, Filter))
-    return np.resize(preferences(s1.filters, s1.sizes[0])[0], n_channels).tolist()
+    return np.tile(preferences(s1.filters, s1.sizes[0])[0], 3).tolist()
 
 
 def _grey(image: np.ndarray) -> np.ndarray:

@@ -56,7 +56,9 @@ def matches(draw, name, source, channels, most_sizes):
             groups.append(Group(rng.random((count, n_cells)), mask=mask, size=size))
         else:
             values, places = rng.random((count, channels, size, size)) / 4, rng.random((count, 2))
-            groups.append(Group(values, places, draw(st.sampled_from([0, 2]))))
+            first = draw(st.none() | st.integers(0, channels - 1))
+            locality = draw(st.sampled_from([0, 2]))
+            groups.append(Group(values[:, first:], places, locality, first_channel=first))
     overhang = matching != "cosine" and draw(st.booleans())
     stride = draw(st.integers(1, 3)) if matching == "cosine" else 1
     return Match(name, source, Prototypes(groups, 1 + channels, matching, overhang, stride=stride))
@@ -119,6 +121,9 @@ def test_colour_sees_a_grating_of_even_luminance_and_grey_does_not():
     cells = hmax.get_model("colour").c1(image)[0].mean(axis=(1, 2))
     assert cells[:8].max() < 0.01 < 0.3 < cells.max()
     assert cells.argmax() in (8, 12)  # red against green, horizontal
+    for name, low, high in ("stock", 0, 0.01), ("colour", 0.1, 1):
+        across, down = hmax.get_model(name).transform([image, image.swapaxes(0, 1)])
+        assert low <= abs(across - down).max() < high
 
 
 def test_to_colour_a_grey_image_has_luminance_alone():
@@ -128,6 +133,11 @@ def test_to_colour_a_grey_image_has_luminance_alone():
     ):
         assert_allclose(cells[:8] ** 2, grey**2, atol=1e-5)
         assert not cells[8:].any()
+    colour, stock = (
+        hmax.get_model(name).transform([image, image.T]) for name in ("colour", "stock")
+    )
+    assert_allclose(colour[:, :1000], stock, atol=1e-3)
+    assert_array_equal(*colour[:, 1000:1400])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Calls leave nothing behind. CI sets HMAX_LEAK_CALLS to a million."""
+"""Calls leave nothing behind. CI sets HMAX_LEAK_CALLS to half a million."""
 
 import gc
 import itertools
@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import hmax
+from hmax.layers import Group, Match, Pool, Prototypes
 
 N_CALLS = int(os.environ.get("HMAX_LEAK_CALLS", "50000"))
 
@@ -24,12 +25,18 @@ def mixed_calls():
     threaded = hmax.HMAX(preset, prototypes, matching="correlation", n_threads=2)
     learner = hmax.HMAX(preset, n_prototypes=2, patch_size=2, patches_per_image=4, n_threads=1)
 
+    masked = Group(np.ones((2, 2)), mask=np.ones((2, 2, 3), int), size=2)
+    s2 = Match("s2", "c1", Prototypes([masked], matching="cosine"))
+    front = preset.replace(n_scales=2).layers
+    sparse = hmax.Hierarchy([*front, s2, Pool("c2", "s2", 2, n_scales=2)], n_threads=1)
+
     def refuse(image):
         with pytest.raises(ValueError, match="NaN"):
             given.c1(image * np.nan)
 
     shares = {
-        given.c1: 600,
+        given.c1: 590,
+        lambda image: sparse.transform([image]): 10,
         lambda image: standard.transform([image]): 150,
         lambda image: given.transform([image]): 100,
         given.s2: 50,

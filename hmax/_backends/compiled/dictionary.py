@@ -6,7 +6,7 @@ import numpy as np
 
 from hmax._backends.compiled.runtime import aligned_zeros
 from hmax._backends.compiled.screen import build_screen
-from hmax.layers._prototypes import MATCHING_FLOOR, Group, standardise
+from hmax.layers._prototypes import MATCHING_FLOORS, Group, standardise
 from hmax_core.search import MAX_SCREENED_CHANNELS
 from hmax_core.sparse import BUNDLE_SIZE
 
@@ -24,9 +24,10 @@ class Dictionary:
 
     def __init__(self, group: Group, matching: str = "euclidean", prune: bool = True) -> None:
         self.count, self.n_orientations, self.size, _ = group.values.shape
+        self.first_channel = group.first_channel or 0
         width = group.values[0].size
         centred = matching == "correlation"
-        self.contrast_floor = width * MATCHING_FLOOR**2 if centred else 0
+        self.contrast_floor = width * MATCHING_FLOORS[matching] ** 2 if centred else 0
         self.place_scale = group.locality**0.5
         values = standardise(group.values, matching).astype(np.float32)
         places = np.empty((self.count, 0)) if group.places is None else group.places
@@ -46,7 +47,7 @@ class Bundles:
     def __init__(self, group: Group, stride: int) -> None:
         assert group.mask is not None
         count, n_cells = group.values.shape
-        self.floor = n_cells * MATCHING_FLOOR**2
+        self.floor = n_cells * MATCHING_FLOORS["cosine"] ** 2
         changes = (group.mask[1:] != group.mask[:-1]).any(axis=(1, 2))
         ends = [*(1 + np.flatnonzero(changes)), count]
         runs = zip([0, *ends], ends, strict=False)
