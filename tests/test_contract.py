@@ -172,8 +172,7 @@ def test_a_model_survives_saving_pickling_and_new_parameters(name, tmp_path):
         "window": 60, "model__preset": "contrast", "preparation": hmax.Preparation(size=70),
     }  # fmt: skip
     model, expected = pickle.loads(pickle.dumps(fitted(name))), respond(fitted(name), RGB)
-    if name not in ("standard", "hierarchy"):  # which have nothing fitted, and so just change
-        model.set_params(**{key: changes[key] for key in changes.keys() & model.get_params()})
+    model.set_params(**{key: changes[key] for key in changes.keys() & model.get_params()})
     assert_array_equal(respond(model, RGB), expected)
     hmax.save(model, tmp_path / "m.hmax")
     loaded = hmax.load(tmp_path / "m.hmax")

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from hmax import cascade
 from hmax._backends.compiled import Compiled
 from hmax._backends.plain import Maps
-from hmax._estimators.base import LayeredModel, Responses, as_fitted
+from hmax._estimators.base import LayeredModel, Responses, as_fitted, fitting
 from hmax._estimators.matches import Matches, find_matches
 from hmax._images.prepared import Prepared
 from hmax._images.source import Images, Source, one_image
@@ -48,7 +48,9 @@ class CascadeModel(LayeredModel):
     def layers(self) -> list[str]:
         """The names of its layers, from the bottom up."""
         images = (Opponents, Pyramid)
-        return [layer.name for layer in self._cascade() if not isinstance(layer, images)]
+        return [
+            layer.name for layer in self._as_fitted()._cascade() if not isinstance(layer, images)
+        ]
 
     @property
     def cascade(self) -> Any:
@@ -100,6 +102,7 @@ class CascadeModel(LayeredModel):
 class FeatureModel(TransformerMixin, CascadeModel):
     """A cascade whose top layers are the features."""
 
+    @as_fitted
     def transform(self, X: Images) -> np.ndarray:
         """The features of images: C2, or all the top layers side by side.
 
@@ -178,6 +181,7 @@ class FeatureModel(TransformerMixin, CascadeModel):
 class FixedModel(FeatureModel):
     """A cascade with nothing to learn."""
 
+    @fitting
     def fit(self, X: Images, y: Any = None) -> Self:
         """Check the parameters. There is nothing to learn."""
         lay_out(self._cascade(), (MAX_SIDE, MAX_SIDE))

@@ -85,7 +85,7 @@ class ViewTunedUnits(TransformerMixin, LayeredModel):
         check_integer("the number of views", len(source), 1, MAX_UNITS)
         if get_tags(model).requires_fit and not model._learned():
             model = clone(model).fit(source, y)
-        self.cascade_ = model.cascade
+        self.cascade_ = model._as_fitted()._cascade()
         self.preparation_ = model._as_fitted()._preparation(source).updated(self.preparation)
         self.centres_ = self._features(source)
         width = self.centres_.shape[1]

@@ -80,7 +80,8 @@ def plot_layers(
     rows, columns = image.shape
     draw_image(figure.add_subplot(grid[0, 0], title="image"), image)
     finest = s1[0][0]
-    for place, index in enumerate(_spread(len(finest), 4), 1):
+    n_distinct = len(finest) if angles is None else len(set(angles))
+    for place, index in enumerate(_spread(n_distinct, 4), 1):
         title = f"S1, filter {index}" if angles is None else f"S1, {angles[index]:g}°"
         axes = figure.add_subplot(grid[0, place], title=title, xticks=[], yticks=[])
         axes.imshow(finest[index], cmap="magma", vmin=0, vmax=finest.max() or 1)

@@ -6,6 +6,7 @@ from, and has the core do both at once, so that the whole S maps never exist.
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,11 +83,10 @@ class Compiled(Plain):
                 for squared in s2.distance_maps(cells, plan, prototypes.overhang, self.n_threads):
                     yield tuned(layer, squared, columns)
 
-        def sparse() -> Sequence[np.ndarray]:
-            return self._sparse(maps, grids, _unpooled).arrays
-
-        maps = Deferred(layer, cells, grids, sparse if _is_sparse(layer) else lambda: list(dense()))
-        return maps
+        if prototypes.is_sparse:
+            unpooled = partial(self._sparse, layer, cells, grids, grids, _unpooled)
+            return Deferred(layer, cells, grids, lambda: unpooled().arrays)
+        return Deferred(layer, cells, grids, lambda: list(dense()))
 
     def corners(self, source: Maps, grids: Grids) -> Maps:
         return Deferred(None, source, grids, lambda: Plain.corners(self, source, grids).arrays)
@@ -103,7 +103,7 @@ class Compiled(Plain):
         if isinstance(below, Filter):
             pooled = filter_and_pool(below, layer, source.source, unmerged, self.n_threads)
         else:
-            pooled = self._sparse(source, unmerged, squares)
+            pooled = self._sparse(below, source.source, source.grids, unmerged, squares)
             for array in pooled.arrays if layer.sqrt else ():
                 np.sqrt(array, out=array)
         return self.merge_scales(layer, pooled, grids)
@@ -133,9 +133,9 @@ class Compiled(Plain):
             squared = s2.standard_distances(cells, self.n_threads)
             return Maps(grids, [np.exp(squared / -2)[..., None, None]])
         if _is_sparse(layer):
-            whole = {"down": grids[0].down, "across": grids[0].across}
-            each_band = tuple(grid._replace(**whole) for grid in source.grids)
-            best = self._sparse(source, each_band, _everything).arrays
+            down, across = grids[0].down, grids[0].across
+            each_band = tuple(grid._replace(down=down, across=across) for grid in source.grids)
+            best = self._sparse(layer, cells, source.grids, each_band, _everything).arrays
             return super().global_pool(Maps(source.grids, best), grids, least)
         prototypes, maps = layer.prototypes, []
         for group, columns in zip(prototypes.groups, prototypes.columns, strict=True):
@@ -144,22 +144,30 @@ class Compiled(Plain):
             maps.append(tuned(layer, squared[..., None, None], columns))
         return Maps(grids, maps)
 
-    def _sparse(self, s: Deferred, grids: Grids, pooling: Callable[[Grid], Any]) -> Maps:
-        """The sparse units `s`, pooled to `grids` over the windows that `pooling` gives a map."""
-        prototypes, groups = s.layer.prototypes, []
+    def _sparse(
+        self,
+        layer: Match,
+        source: Maps,
+        grids: Grids,
+        pooled: Grids,
+        pooling: Callable[[Grid], Any],
+    ) -> Maps:
+        """Sparse units on `grids`, pooled over the windows that `pooling` gives for each."""
+        prototypes, packed, groups = layer.prototypes, pack(source), []
         for group, columns, indices in zip(
             prototypes.groups, prototypes.columns, by_group(grids), strict=True
         ):
             own = slice(indices[0], indices[-1] + 1)
             plan = plan_for(group, prototypes.matching, prototypes.stride)
-            pools = list(map(pooling, s.grids[own]))
-            alphas = prototypes.alpha[columns] if s.layer.output == "response" else None
-            source = pack(s.source)
-            cells = s2.sparse_matches(source, plan, alphas, s.grids[own], pools, self.n_threads)
-            groups.append(Packed(grids[own], cells))
-            for squared in groups[-1].arrays if alphas is None else ():
-                tuned(s.layer, squared, columns)
-        return groups[0] if len(groups) == 1 else Maps(grids, [a for g in groups for a in g.arrays])
+            pools = list(map(pooling, grids[own]))
+            alphas = prototypes.alpha[columns] if layer.output == "response" else None
+            cells = s2.sparse_matches(packed, plan, alphas, grids[own], pools, self.n_threads)
+            groups.append(Packed(pooled[own], cells))
+            if layer.output == "distance":
+                np.sqrt(cells, out=cells)
+        return (
+            groups[0] if len(groups) == 1 else Maps(pooled, [a for g in groups for a in g.arrays])
+        )
 
 
 def _is_sparse(layer: Any) -> bool:

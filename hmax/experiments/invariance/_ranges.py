@@ -88,7 +88,7 @@ def _tuning_curves(
         for step in side:
             if not len(going):
                 break
-            images = [change.render(targets[unit], change.values[step]) for unit in going]
+            images = [change.render(targets[unit], change.values[step]) for unit in going.tolist()]
             curves[going, step] = units.transform(images)[np.arange(len(going)), going]
             going = going[curves[going, step] > thresholds[going]]
     return curves

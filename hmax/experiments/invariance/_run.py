@@ -44,7 +44,7 @@ def reproduce(out: StrPath, n_threads: int | None = None, progress: bool = True)
             for name, found in units.items()
         }
 
-    results = {
+    results: dict[str, Any] = {
         "invariance": over_units(np.mean, "ranges"),
         "interval": over_units(_interval, "ranges"),
         "tested_steps_only": over_units(np.mean, "tested_ranges"),
