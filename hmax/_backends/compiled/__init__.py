@@ -5,7 +5,7 @@ from, and has the core do both at once, so that the whole S maps never exist.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
