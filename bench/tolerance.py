@@ -1,4 +1,4 @@
-"""What a model's features tolerate, and how like IT they are: the table in docs/stock.md.
+"""What a model's features tolerate, and how like IT they are: the table in docs/models.md.
 
     python bench/tolerance.py DATA [MODEL ...]
 
