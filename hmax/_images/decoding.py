@@ -81,6 +81,8 @@ def upright(pixels: np.ndarray, orientation: Any) -> np.ndarray:
 def check_pixel_count(rows: int, cols: int) -> None:
     if rows * cols > MAX_PIXELS:
         raise RefusalError(_TOO_LARGE)
+    if rows * cols == 0:
+        raise RefusalError("has no pixels; save it again or remove it")
 
 
 def _open(path: StrPath, stream: BinaryIO, resources: ExitStack) -> Frames:
@@ -185,6 +187,8 @@ def _decode_page(page: Any) -> np.ndarray:
     if not n_colours or extras not in (0, 1):
         raise RefusalError("has an unusual channel layout; save it as grey, RGB or RGBA")
     samples = page.asarray()
+    if not samples.size:
+        raise ValueError(_CUT_SHORT)
     samples = np.moveaxis(samples, 0, -1) if page.axes[0] == "S" else np.atleast_3d(samples)
     colours = samples[..., :n_colours]
     has_alpha = extras and EXTRASAMPLE.UNSPECIFIED not in page.extrasamples
@@ -219,7 +223,7 @@ def _open_video(stream: BinaryIO, resources: ExitStack) -> Frames:
     options = {"format_whitelist": "mov,avi,matroska"}
     movie: Any = resources.enter_context(av.open(stream, "r", container_options=options))
     video = movie.streams.video[0]
-    check_pixel_count(video.height, video.width)
+    check_pixel_count(video.codec_context.height, video.codec_context.width)
     shown = [not packet.is_discard for packet in movie.demux(video) if packet.size]
     if len(shown) < video.frames:
         raise ValueError(_CUT_SHORT)

@@ -1,4 +1,4 @@
-"""Calls leave nothing behind. CI sets HMAX_LEAK_CALLS to half a million."""
+"""Calls leave nothing behind. CI sets HMAX_LEAK_CALLS to 150,000."""
 
 import gc
 import itertools
