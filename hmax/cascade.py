@@ -47,7 +47,7 @@ def run(
             case Match():
                 maps[layer.name] = backend.match(layer, source, grid)
             case Corners():
-                maps[layer.name] = backend.corners(source, grid)
+                maps[layer.name] = backend.corners(layer, source, grid)
             case GlobalPool():
                 least = gives_distances(by_name[layer.input])
                 maps[layer.name] = backend.global_pool(source, grid, least)

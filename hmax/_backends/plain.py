@@ -20,7 +20,7 @@ from hmax.layers._geometry import (
     pooling_windows,
     window_starts,
 )
-from hmax.layers._layers import CONTRAST_FLOOR, Filter, Match, Pool
+from hmax.layers._layers import CONTRAST_FLOOR, Corners, Filter, Match, Pool
 from hmax.layers._prototypes import RELATIVE_FLOOR, RELATIVE_LEVEL, Group, standardise
 
 LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601, as in Pillow and MATLAB's rgb2gray
@@ -110,7 +110,7 @@ class Plain:
                 maps.append(tuned(layer, squared, columns))
         return Maps(grids, maps)
 
-    def corners(self, source: Maps, grids: Grids) -> Maps:
+    def corners(self, layer: Corners, source: Maps, grids: Grids) -> Maps:
         return Maps(grids, [np.exp(corner_distances(cells) / -2) for cells in source.arrays])
 
     def global_pool(self, source: Maps, grids: Grids, least: bool) -> Maps:

@@ -1,7 +1,7 @@
 """Results as HDF5 files."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 import h5py
@@ -29,9 +29,9 @@ def start_features(stream: BinaryIO, labels: Labels) -> int:
         is_long = len(columns) > _MOST_VARIABLE_TEXTS
         kind = h5py.string_dtype(length=labels.longest_column) if is_long else _TEXT
         blocks = (np.array(block, kind) for block in name_blocks(columns))
-        _write_in_blocks(file, "columns", len(columns), kind, blocks)
-        for name, dtype, pieces in labels.unit_fields():
-            _write_in_blocks(file, name, len(columns), dtype, pieces)
+        _write_in_blocks(file, "columns", kind, len(columns), blocks)
+        for name, field in labels.unit_fields():
+            _write_in_blocks(file, name, *field)
         shape = (len(labels.names), len(columns))
         features = file.create_dataset(
             "features", shape, np.float32, dcpl=reserve, fill_time="never", track_times=False
@@ -40,7 +40,7 @@ def start_features(stream: BinaryIO, labels: Labels) -> int:
 
 
 def _write_in_blocks(
-    file: h5py.File, name: str, length: int, dtype: Any, blocks: Iterable[np.ndarray]
+    file: h5py.Group, name: str, dtype: Any, length: int, blocks: Iterable[np.ndarray]
 ) -> None:
     packing = {"compression": 1, "shuffle": True} if length > _MOST_VARIABLE_TEXTS else {}
     dataset, end = file.create_dataset(name, (length,), dtype, track_times=False, **packing), 0
@@ -49,16 +49,20 @@ def _write_in_blocks(
         dataset[start:end] = block
 
 
-def write_rdm(stream: BinaryIO, rdm: Any, names: Sequence[str], parameters: dict[str, Any]) -> None:
+def write_rdm(stream: BinaryIO, rdm: Any, labels: Labels) -> None:
     """Write an RDM in the layout that `rsatoolbox.rdm.load_rdm` reads."""
+    parameters = labels.parameters
     # Format 1.8 is the first to allow an attribute over 64 kB.
     with h5py.File(stream, "w", libver=("v108", "v108")) as file:
         file["dissimilarities"] = rdm[None]  # rsatoolbox would take a 2-D array for a list of RDMs
         file.attrs["dissimilarity_measure"] = parameters["metric"]
-        file.create_group("descriptors").attrs["parameters"] = json.dumps(parameters)
+        descriptors = file.create_group("descriptors")
+        descriptors.attrs["parameters"] = json.dumps(parameters)
+        for name, field in labels.unit_fields():
+            _write_in_blocks(descriptors, name, *field)
         # rsatoolbox decodes text in datasets as ASCII, so text goes in attributes.
         for group, key, texts in [
             ("rdm_descriptors", "layer", [str(parameters["layer"])]),
-            ("pattern_descriptors", "name", names),
+            ("pattern_descriptors", "name", labels.names),
         ]:
             file.create_group(group).attrs.create(key, texts, dtype=_TEXT)

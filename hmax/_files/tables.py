@@ -44,11 +44,12 @@ class Labels(NamedTuple):
             return self.columns.longest
         return max((len(column.encode()) for column in self.columns or ()), default=1)
 
-    def unit_fields(self) -> Iterator[tuple[str, np.dtype, Iterator[np.ndarray]]]:
-        """The name in a file, the type and the pieces of each field of the unit table."""
+    def unit_fields(self) -> Iterator[tuple[str, Column]]:
+        """Each field of the unit table, under its name in a file."""
         for name in self.units or ():
             assert self.units is not None
-            yield f"unit_{name}", np.dtype(FIELDS[name][0]), self.units.pieces(name)
+            dtype, length = np.dtype(FIELDS[name][0]), len(self.units.names)
+            yield f"unit_{name}", Column(dtype, length, self.units.pieces(name))
 
 
 def name_blocks(names: Iterable[str]) -> Iterator[list[str]]:
@@ -139,16 +140,15 @@ def _write_npz(stream: BinaryIO, values: Matrix, labels: Labels) -> None:
         if labels.columns is not None:
             shape = (len(labels.columns),)
             add("columns", f"U{labels.longest_column}", shape, name_blocks(labels.columns))
-            for name, dtype, pieces in labels.unit_fields():
-                add(name, dtype, shape, pieces)
+        for name, field in labels.unit_fields():
+            add(name, field.dtype, (field.length,), field.pieces)
 
 
 def _write_mat(stream: BinaryIO, values: Matrix, labels: Labels) -> None:
     variables = {labels.key: values, "names": labels.names}
     if labels.columns is not None:
         variables["columns"] = labels.columns
-        for name, dtype, pieces in labels.unit_fields():
-            variables[name] = Column(dtype, len(labels.columns), pieces)
+    variables |= dict(labels.unit_fields())
     write_mat(stream, variables | {"parameters": json.dumps(labels.parameters)})
 
 
@@ -156,7 +156,7 @@ def _write_hdf5(stream: BinaryIO, values: Matrix, labels: Labels) -> None:
     from hmax._files import hdf5
 
     if labels.columns is None:
-        hdf5.write_rdm(stream, values, labels.names, labels.parameters)
+        hdf5.write_rdm(stream, values, labels)
     else:
         stream.seek(hdf5.start_features(stream, labels))
         write_rows(stream, values)
@@ -178,9 +178,9 @@ def _write_csv(stream: BinaryIO, values: Matrix, labels: Labels) -> None:
 def _write_sidecar(stream: BinaryIO, labels: Labels) -> None:
     """The parameters, and then each field of the unit table as a list, a piece at a time."""
     stream.write(json.dumps(labels.parameters, indent=2).removesuffix("}").rstrip().encode())
-    for name, _, pieces in labels.unit_fields():
+    for name, field in labels.unit_fields():
         stream.write(f',\n  "{name}": ['.encode())
-        for index, piece in enumerate(pieces):
+        for index, piece in enumerate(field.pieces):
             numbers = (b",%.7g" * len(piece) % tuple(piece.tolist())).replace(b"nan", b"null")
             stream.write(numbers if index else numbers[1:])
         stream.write(b"]")

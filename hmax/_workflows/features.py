@@ -52,15 +52,21 @@ class Features:
 
     def layer(self, name: str) -> "Features":
         """The features of one of `layers`."""
+        columns, parameters, units = self._part(name)
+        assert units is not None
+        values = self.values[:, columns.start : columns.stop]
+        return Features(values, self.names, _columns(units), parameters, units, self.inputs)
+
+    def _part(self, name: str | None) -> tuple[range, dict[str, Any], Units | None]:
+        """The columns, parameters and units of one layer, or with None of them all."""
+        if name is None:
+            return range(self.values.shape[1]), self.parameters, self.units
         widths = self.parameters["n_units"]
         before = self.layers[: self.layers.index(check_choice("layer", name, widths))]
         start = sum(widths[layer] for layer in before)
-        columns = slice(start, start + widths[name])
-        assert self.units is not None
-        units = self.units.part(columns)
+        columns = range(start, start + widths[name])
         parameters = self.parameters | {"layer": name, "n_units": {name: widths[name]}}
-        values = self.values[:, columns]
-        return Features(values, self.names, _columns(units), parameters, units, self.inputs)
+        return columns, parameters, self.units and self.units.part(columns)
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write a .npz, .mat, .csv or .h5 file."""

@@ -18,6 +18,7 @@ from hmax._images.source import Images
 from hmax._workflows.extraction import Recording
 from hmax._workflows.features import Features
 from hmax._workflows.settings import ReadingOptions
+from hmax.layers._units import Units
 
 METRICS = ("correlation", "cosine", "euclidean")
 MAX_RDM_IMAGES = 16_000  # a matrix of 2 GB, which still fits a .mat file
@@ -35,12 +36,15 @@ class RDM:
         The image of each row and column.
     parameters : dict
         The model and the settings that made it.
+    units : mapping of arrays
+        The units that were compared, as in `Features`.
     """
 
     values: np.ndarray
     names: list[str] = field(repr=False)
     parameters: dict[str, Any] = field(repr=False)
     inputs: Sequence[Any] = field(default=(), repr=False)  # the files that `save` will not replace
+    units: Units | None = field(default=None, repr=False)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
@@ -48,7 +52,8 @@ class RDM:
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write a .npz, .mat or .csv file, or a .h5 file for ``rsatoolbox.rdm.load_rdm``."""
         check_table_output(path, overwrite, inputs=self.inputs)
-        write_table(self.values, Labels(self.names, None, self.parameters), path, overwrite)
+        labels = Labels(self.names, None, self.parameters, self.units)
+        write_table(self.values, labels, path, overwrite)
 
 
 def rdm(
@@ -85,8 +90,7 @@ def rdm(
         if model is not None or options:
             raise ValueError("these are features already; give the model and options to `features`")
         _check_count(images.names)
-        compared = images.values, images.names, images.parameters, images.inputs
-        return _compare(*compared, layer, metric)
+        return _compare(images, layer, metric)
     job = Recording(images, model, layer, n_threads, options)
     _check_count(job.names)
     with (
@@ -97,7 +101,8 @@ def rdm(
         for rows in blocks:
             start, end = end, end + len(rows)
             patterns[start:end] = rows
-        return _compare(patterns, job.names, job.parameters(), job.inputs, layer, metric)
+        recorded = Features(patterns, job.names, (), job.parameters(), job.units, job.inputs)
+        return _compare(recorded, layer, metric)
 
 
 def _check_count(names: list[str]) -> None:
@@ -105,31 +110,16 @@ def _check_count(names: list[str]) -> None:
         raise ValueError(f"an RDM takes 2 to {MAX_RDM_IMAGES:,} images, not {len(names):,}")
 
 
-def _compare(
-    patterns: Matrix,
-    names: list[str],
-    parameters: dict[str, Any],
-    inputs: Sequence[Any],
-    layer: str | Iterable[str] | None,
-    metric: str,
-) -> RDM | dict[str, RDM]:
-    def of(columns: range, changes: dict[str, Any]) -> RDM:
-        values = _dissimilarities(patterns, columns, metric, names)
-        return RDM(values, names, parameters | changes | {"metric": metric}, inputs)
+def _compare(recorded: Features, layer: str | Iterable[str] | None, metric: str) -> Any:
+    def of(name: str | None) -> RDM:
+        columns, parameters, units = recorded._part(name)
+        values = _dissimilarities(recorded.values, columns, metric, recorded.names)
+        return RDM(values, recorded.names, parameters | {"metric": metric}, recorded.inputs, units)
 
-    if layer is None:
-        return of(range(patterns.shape[1]), {})
-    widths, spans_of, end = parameters["n_units"], {}, 0
-    for name, width in widths.items():
-        start, end = end, end + width
-        spans_of[name] = range(start, end)
+    if layer is None or (isinstance(layer, str) and layer != "all"):
+        return of(layer)
     wanted = [layer] if isinstance(layer, str) else list(layer)
-    found = {
-        name: of(spans_of[name], {"layer": name, "n_units": {name: widths[name]}})
-        for name in (widths if "all" in wanted else wanted)
-        if check_choice("layer", name, widths)
-    }
-    return found[layer] if isinstance(layer, str) and layer != "all" else found
+    return {name: of(name) for name in (recorded.layers if "all" in wanted else wanted)}
 
 
 def read_rdm(path: StrPath) -> RDM | None:
@@ -138,6 +128,7 @@ def read_rdm(path: StrPath) -> RDM | None:
         return None
     with reading(path, "an RDM") as stream:
         stored = npz_arrays(stream)
+        stored = {key: array for key, array in stored.items() if not key.startswith("unit_")}
         if stored.keys() != {"rdm", "names", "parameters"}:
             return None
         check_size(sum(array.nbytes for array in stored.values()), 2**31, "no RDM is so large")

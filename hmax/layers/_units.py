@@ -66,11 +66,11 @@ class Units(Mapping[str, np.ndarray]):
     def __repr__(self) -> str:
         return f"<{', '.join(self)} of {len(self.names):,} units>"
 
-    def part(self, columns: slice) -> "Units":
+    def part(self, columns: range) -> "Units":
         """The units of whole blocks, such as those of one layer."""
         starts = accumulate((math.prod(block.shape) for block in self.blocks), initial=0)
         pairs = zip(starts, self.blocks, strict=False)
-        return Units([block for start, block in pairs if columns.start <= start < columns.stop])
+        return Units([block for start, block in pairs if start in columns])
 
     def pieces(self, name: str) -> Iterator[np.ndarray]:
         """A field, one block at a time."""

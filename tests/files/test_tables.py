@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.io
 
+import hmax
 from hmax._files import arrays
 from hmax._files.tables import SUFFIXES, Labels, check_table_output, write_table
 
@@ -70,6 +71,14 @@ def test_rsatoolbox_reads_the_rdm(tmp_path):
     assert rdms.pattern_descriptors["name"] == NAMES
     assert rdms.rdm_descriptors["layer"] == ["c1"]
     assert rdms.dissimilarity_measure == "euclidean"
+
+
+def test_rsatoolbox_compares_rdms_that_carry_their_units(tmp_path):
+    rsatoolbox = pytest.importorskip("rsatoolbox")
+    hmax.rdm(hmax.stimuli.scene_crops(4, random_state=0), model="standard").save(tmp_path / "r.h5")
+    rdms = rsatoolbox.rdm.load_rdm(str(tmp_path / "r.h5"))
+    assert rdms.descriptors["unit_prototype"].tolist() == list(range(256))
+    np.testing.assert_allclose(rsatoolbox.rdm.compare(rsatoolbox.rdm.concat(rdms, rdms), rdms), 1)
 
 
 @pytest.mark.parametrize(("name", "precious"), [("f.npz", "f.npz"), ("f.csv", "f.csv.json")])

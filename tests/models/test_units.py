@@ -85,19 +85,29 @@ def test_c2_units_are_the_prototypes_and_see_the_whole_image():
 
 
 @pytest.mark.parametrize("suffix", ["npz", "mat", "h5", "csv"])
-def test_the_table_travels_in_every_file(tmp_path, suffix):
+@pytest.mark.parametrize("is_rdm", [False, True])
+def test_the_table_travels_in_every_file(tmp_path, suffix, is_rdm):
     path, images = tmp_path / f"f.{suffix}", [grating(0, 9)[:40, :50]] * 2
-    hmax.write_features(images, path, model="standard", layer=["c1", "c2"])
+    if is_rdm:
+        hmax.rdm(hmax.features(images, model="standard", layer=["c1", "c2"])).save(path)
+    else:
+        hmax.write_features(images, path, model="standard", layer=["c1", "c2"])
     stored = {
         "npz": np.load,
         "mat": lambda path: scipy.io.loadmat(path, squeeze_me=True),
-        "h5": h5py.File,
+        "h5": lambda path: h5py.File(path)["descriptors" if is_rdm else "/"],
         "csv": lambda path: json.loads(path.with_suffix(".csv.json").read_text()),
     }[suffix](path)
     tables = [MODELS["standard"].units(layer, (40, 50)) for layer in ("c1", "c2")]
     for field in tables[0]:
         expected = np.concatenate([table[field] for table in tables])
         assert_allclose(np.array(stored[f"unit_{field}"], float), expected, rtol=1e-6)
+
+
+def test_each_layer_s_rdm_has_its_own_units():
+    found = hmax.rdm([grating(0, 9), grating(45, 9)], model="standard", layer=["c1", "c2"])
+    assert len(found["c2"].units["x"]) == 256
+    assert_allclose(found["c1"].units["x"], MODELS["standard"].units("c1", SHAPE)["x"])
 
 
 def test_the_names_of_many_units_take_no_room(tmp_path):

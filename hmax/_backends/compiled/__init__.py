@@ -28,14 +28,14 @@ from hmax.layers._geometry import (
     pooled_grids,
     pooling_windows,
 )
-from hmax.layers._layers import Filter, Match, Pool
+from hmax.layers._layers import Corners, Filter, Match, Pool
 from hmax_core.scales import MergeTask
 
 _SINGLE_PIXELS = Pool("s1", "s1", window=1, grid="corner")
 
 
 class Deferred(Maps):
-    """The maps of an S layer. `layer` is None for the hard-wired units."""
+    """The maps of an S layer, and what they would be made from."""
 
     def __init__(self, layer: Any, source: Maps, grids: Grids, make: Callable[[], Any]) -> None:
         super().__init__(grids, make)
@@ -88,8 +88,9 @@ class Compiled(Plain):
             return Deferred(layer, cells, grids, lambda: unpooled().arrays)
         return Deferred(layer, cells, grids, lambda: list(dense()))
 
-    def corners(self, source: Maps, grids: Grids) -> Maps:
-        return Deferred(None, source, grids, lambda: Plain.corners(self, source, grids).arrays)
+    def corners(self, layer: Corners, source: Maps, grids: Grids) -> Maps:
+        whole = partial(super().corners, layer, source, grids)
+        return Deferred(layer, source, grids, lambda: whole().arrays)
 
     def pool(self, layer: Pool, source: Maps, grids: Grids) -> Maps:
         below: Any = getattr(source, "layer", None)
@@ -129,7 +130,7 @@ class Compiled(Plain):
         if not isinstance(source, Deferred) or isinstance(source.layer, Filter):
             return super().global_pool(source, grids, least)
         layer, cells = source.layer, pack(source.source)
-        if layer is None:
+        if isinstance(layer, Corners):
             squared = s2.standard_distances(cells, self.n_threads)
             return Maps(grids, [np.exp(squared / -2)[..., None, None]])
         if _is_sparse(layer):
