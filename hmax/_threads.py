@@ -5,9 +5,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hmax._checks import check_integer
 
@@ -51,6 +52,20 @@ def thread_map(
     finally:
         for future in pending:
             future.cancel()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Within it, matrix products round alike whatever the number of cores."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    """Kept, since finding the libraries takes milliseconds."""
+    import scipy.linalg  # noqa: F401, which has a BLAS of its own to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @cache

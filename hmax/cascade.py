@@ -8,7 +8,9 @@ from hmax._backends.plain import Maps, Plain
 from hmax.layers._geometry import lay_out
 from hmax.layers._layers import (
     PIXELS,
+    Compete,
     Corners,
+    Edges,
     Filter,
     GlobalPool,
     Layers,
@@ -16,6 +18,8 @@ from hmax.layers._layers import (
     Opponents,
     Pool,
     Pyramid,
+    Receptors,
+    RegionPool,
     gives_distances,
     leading_to,
 )
@@ -38,16 +42,24 @@ def run(
         match layer:
             case Opponents():
                 maps[layer.name] = backend.opponents(source, grid)
+            case Receptors():
+                maps[layer.name] = backend.receptors(source, grid)
             case Pyramid():
                 maps[layer.name] = backend.pyramid(source, grid)
             case Filter():
                 maps[layer.name] = backend.filter(layer, source, grid)
+            case Edges():
+                maps[layer.name] = backend.edges(layer, source, grid)
             case Pool():
                 maps[layer.name] = backend.pool(layer, source, grid)
             case Match():
                 maps[layer.name] = backend.match(layer, source, grid)
+            case Compete():
+                maps[layer.name] = backend.compete(layer, source, grid)
             case Corners():
                 maps[layer.name] = backend.corners(layer, source, grid)
+            case RegionPool():
+                maps[layer.name] = backend.region_pool(layer, source, grid)
             case GlobalPool():
                 least = gives_distances(by_name[layer.input])
                 maps[layer.name] = backend.global_pool(source, grid, least)

@@ -5,7 +5,7 @@ ctypedef Py_ssize_t Size
 
 cdef extern from "kernels/kernels.h" nogil:
     enum:
-        GROUP, BUNDLE, OVERRUN, MAX_LANES
+        GROUP, BUNDLE, BATCH_ROWS, OVERRUN, MAX_LANES
     enum:
         PLAIN, EVEN, ODD, EVEN_SUM, EVEN_DIFFERENCE, ODD_SUM, ODD_DIFFERENCE
         ACROSS, ACROSS_1_1, ACROSS_3_3, RUN
@@ -70,6 +70,13 @@ cdef extern from "kernels/kernels.h" nogil:
             const float*, const int32_t*, const float*, int, float, float*, Size, int
         ) noexcept nogil
         void (*gaussian)(float*, float, int) noexcept nogil
+        void (*edge_cells)(
+            const float*, const float*, const float*, int, int, float*, Size, int
+        ) noexcept nogil
+        void (*dot_products)(
+            const float*, const int32_t*, int, const int32_t*, int, const float*, int, float*
+        ) noexcept nogil
+        void (*compete)(const float*, int, float, float*) noexcept nogil
 
     const Kernels* hmax_variant(int index)
 

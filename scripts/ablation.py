@@ -6,6 +6,8 @@ HMAX_DATA=FOLDER python scripts/ablation.py {classifier,learned,baselines}
 import os
 import sys
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -13,6 +15,7 @@ from sklearn.base import clone
 from validation import validation_data
 
 import hmax
+from hmax._estimators import codebooks
 from hmax._estimators.augmentation import AUGMENTATIONS
 from hmax._threads import count_threads
 from hmax.baselines import HOGWindowSVM, PixelWindowSVM
@@ -21,29 +24,36 @@ from hmax.experiments.faces._paper import PRESET, PaperSystems, Rocs
 from hmax.experiments.faces._run import train_and_test
 
 FOLDER = Path(os.environ["HMAX_DATA"])
+STREAMS = {"templates": "", "parts": "_parts", "signed parts": "_signed", "colour": "_colour"}
 Task = tuple[
     np.ndarray, np.ndarray, np.ndarray, np.ndarray
 ]  # Training images and labels, and test.
 
 
 def classifier(data: FaceData) -> None:
-    preset = hmax.get_preset("contrast")
-    variants = {
+    variants: dict[str, dict] = {
         "defaults": {},
-        "no contrast normalisation": {"preset": preset.replace(contrast_window=0)},
-        "no square root": {"preset": preset.replace(sqrt=False)},
-        "one band": {"preset": preset.replace(bands=preset.bands[1:2])},
-        "no whitening": {"whitening": 0},
-        "no whitening, Euclidean matching": {"matching": "euclidean"},
-        "no locality": {"locality": 0},
-        "no parts": {"n_parts": 0},
         "no copies": {"augment": ()},
-    } | {f"no {kind}": {"augment": set(AUGMENTATIONS) - {kind}} for kind in AUGMENTATIONS}
-    tasks = orl(), shapes()
+        "no whitening": {"whitening": 0},
+        "no regions": {"locality": 0},
+        "locality always 2": {"locality": 2},
+    }
     for name, settings in variants.items():
-        model = hmax.HMAXClassifier(random_state=0, **settings)
-        accuracies = [clone(model).fit(*task[:2]).score(*task[2:]) for task in tasks]
-        print_row(name, train_and_test(model, data), *accuracies)
+        classifier_row(name, data, **settings)
+    for name, suffix in STREAMS.items():
+
+        def others(*arguments: Any, suffix: str = suffix) -> list[codebooks.Stream]:
+            return [each for each in codebooks.streams(*arguments) if each.suffix != suffix]
+
+        with mock.patch("hmax._estimators.classifier.streams", others):
+            classifier_row(f"no {name}", data)
+
+
+def classifier_row(name: str, data: FaceData, **settings: Any) -> None:
+    model = hmax.HMAXClassifier(random_state=0, **settings)
+    accuracies = [clone(model).fit(*task[:2]).score(*task[2:]) for task in (orl(), shapes())]
+    objects = hmax.train(FOLDER / "caltech101/train", model=model).score
+    print_row(name, train_and_test(model, data), *accuracies, objects)
 
 
 def learned(data: FaceData) -> None:

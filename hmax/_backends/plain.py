@@ -18,9 +18,23 @@ from hmax.layers._geometry import (
     overhang_cells,
     pooled_grids,
     pooling_windows,
+    region_bins,
+    shrinking,
     window_starts,
 )
-from hmax.layers._layers import CONTRAST_FLOOR, Corners, Filter, Match, Pool
+from hmax.layers._layers import (
+    CONTRAST_FLOOR,
+    DARK_LEVEL,
+    LENGTH_FLOOR,
+    ROOT_FLOOR,
+    Compete,
+    Corners,
+    Edges,
+    Filter,
+    Match,
+    Pool,
+    RegionPool,
+)
 from hmax.layers._prototypes import RELATIVE_FLOOR, RELATIVE_LEVEL, Group, standardise
 
 LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601, as in Pillow and MATLAB's rgb2gray
@@ -45,9 +59,14 @@ class Maps:
             self._arrays = self._arrays()
         return self._arrays
 
+    def in_bands(self, grids: Grids) -> list[np.ndarray]:
+        """The arrays that have the same bands as the grids of another layer."""
+        by_number = {own.band: array for own, array in zip(self.grids, self.arrays, strict=True)}
+        return [by_number[grid.band] for grid in grids]
+
     def rows(self) -> np.ndarray:
         """All the responses to each image, as (image, unit)."""
-        rows = [array.reshape(len(array), -1) for array in self.arrays]
+        rows = [array.reshape(len(array), array[0].size) for array in self.arrays]
         return rows[0] if len(rows) == 1 else np.hstack(rows)
 
 
@@ -61,6 +80,9 @@ class Plain:
         colours = [middle + red_green_blue @ weights for weights in (RED_GREEN, YELLOW_BLUE)]
         return Maps(grids, [np.stack([luminance, *colours], axis=1)])
 
+    def receptors(self, source: Maps, grids: Grids) -> Maps:
+        return Maps(grids, [compressed(source.arrays[0].astype(np.float64))])
+
     def pyramid(self, source: Maps, grids: Grids) -> Maps:
         [images] = source.arrays
         down = (_shrinking(images.shape[2], grid.down.n_units) for grid in grids)
@@ -71,14 +93,18 @@ class Plain:
         sizes = [size for band in layer.sizes for size in band]
         return Maps(grids, [simple_cells(layer, a, size) for a in source.arrays for size in sizes])
 
+    def edges(self, layer: Edges, source: Maps, grids: Grids) -> Maps:
+        return Maps(grids, [edge_cells(layer, pixels) for pixels in source.arrays])
+
     def pool(self, layer: Pool, source: Maps, grids: Grids) -> Maps:
         pooled = []
         for indices in by_band(source.grids):
             cells = reduce(np.maximum, (source.arrays[index] for index in indices))
             band = source.grids[indices[0]].band
             for axis in (2, 3):
-                cells = _window_maxima(cells, axis, pooling_windows(layer, band, cells.shape[axis]))
-            pooled.append(np.sqrt(cells) if layer.sqrt else cells)
+                windows = pooling_windows(layer, band, cells.shape[axis])
+                cells = (_window_means if layer.average else _window_maxima)(cells, axis, windows)
+            pooled.append(rooted(layer, cells))
         return self.merge_scales(layer, Maps(pooled_grids(layer, source.grids), pooled), grids)
 
     def merge_scales(self, layer: Pool, pooled: Maps, grids: Grids) -> Maps:
@@ -108,6 +134,34 @@ class Plain:
                     across = grid.across.centres / grid.across.extent - group.places[:, 1:]
                     squared += group.locality * (down[:, :, None] ** 2 + across[:, None] ** 2)
                 maps.append(tuned(layer, squared, columns))
+        return Maps(grids, maps)
+
+    def compete(self, layer: Compete, source: Maps, grids: Grids) -> Maps:
+        book, maps = layer.codebook, []
+        for cells, grid in zip(source.in_bands(grids), grids, strict=True):
+            stride, taps = layer.stride(grid.band), layer.spacing * np.arange(book.size)
+            rows, cols = (stride * np.arange(count)[:, None] + taps for count in grid.shape[1:])
+            windows = cells[:, :, rows[:, None, :, None], cols[:, None]].astype(np.float64)
+            windows = np.moveaxis(windows, 1, 3)  # image, row, column, and the window's own axes
+            windows /= np.sqrt(np.square(windows).sum((3, 4, 5), keepdims=True) + layer.floor)
+            projected = np.einsum("nyxcvu,dcvu->nyxd", windows - book.mean, book.axes)
+            responses = np.moveaxis(projected @ book.prototypes.T, 3, 1).clip(min=0)
+            strongest = responses.max(axis=1, keepdims=True)
+            maps.append((responses - layer.inhibition * strongest).clip(min=0))
+        return Maps(grids, maps)
+
+    def region_pool(self, layer: RegionPool, source: Maps, grids: Grids) -> Maps:
+        maps = []
+        for cells in source.arrays:
+            for axis in (2, 3):
+                bins = region_bins(cells.shape[axis], layer.n_regions + 1)
+                members = (
+                    np.flatnonzero((bins == i) | (bins == i + 1)) for i in range(layer.n_regions)
+                )
+                cells = np.stack(
+                    [cells.take(own, axis).max(axis, initial=0) for own in members], axis
+                )
+            maps.append(unit_length(cells))
         return Maps(grids, maps)
 
     def corners(self, layer: Corners, source: Maps, grids: Grids) -> Maps:
@@ -140,6 +194,34 @@ def simple_cells(layer: Filter, images: np.ndarray, size: int) -> np.ndarray:
         h = size // 2
         cells[:, :, : h + 1] = cells[:, :, -h:] = cells[..., : h + 1] = cells[..., -h:] = 0
     return cells
+
+
+def compressed(pixels: np.ndarray) -> np.ndarray:
+    """What receptors make of pixels."""
+    pixels = pixels.clip(min=0)
+    peaks = pixels.max(axis=(1, 2, 3), keepdims=True)
+    return np.sqrt(pixels / np.where(peaks > 0, peaks, 1) + DARK_LEVEL)
+
+
+def edge_cells(layer: Edges, pixels: np.ndarray) -> np.ndarray:
+    """The length of each 2 x 2 gradient times its cosine with each direction, to the eighth."""
+    right = np.diff(pixels[:, :, 1:] + pixels[:, :, :-1], axis=3)[:, :, None]
+    down = np.diff(pixels[..., 1:] + pixels[..., :-1], axis=2)[:, :, None]
+    normals = layer.normals[:, :, None, None]
+    across = right * normals[:, 0] + down * normals[:, 1]
+    across = np.concatenate([across, -across], 2).clip(min=0) if layer.signed else abs(across)
+    return (across * _divide(across, np.hypot(right, down)) ** 7).max(axis=1)
+
+
+def rooted(layer: Pool, cells: np.ndarray) -> np.ndarray:
+    if not layer.sqrt:
+        return cells
+    return np.sqrt(cells + ROOT_FLOOR) - ROOT_FLOOR**0.5 if layer.average else np.sqrt(cells)
+
+
+def unit_length(cells: np.ndarray) -> np.ndarray:
+    """Each (channel, row, column) map over its length."""
+    return cells / np.sqrt(np.square(cells).sum(axis=(-3, -2, -1), keepdims=True) + LENGTH_FLOOR)
 
 
 def typical_level(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
@@ -209,12 +291,23 @@ def _window_maxima(cells: np.ndarray, axis: int, windows: Windows) -> np.ndarray
     return np.moveaxis(maxima, 0, axis)
 
 
+def _window_means(cells: np.ndarray, axis: int, windows: Windows) -> np.ndarray:
+    """Beyond the edge of the input there are zeros."""
+    starts = windows.origin + windows.stride * np.arange(windows.n_cells)
+    weights = _banded(starts, windows.weights, cells.shape[axis])
+    return weights @ cells if axis == 2 else cells @ weights.T
+
+
 def _shrinking(length: int, count: int) -> np.ndarray:
-    """The (count, length) weights of bilinear resampling, widened so that nothing aliases."""
-    width = length / count
-    offsets = (np.arange(length) + 0.5) / width - (np.arange(count)[:, None] + 0.5)
-    weights = np.maximum(1 - abs(offsets), 0)
-    return weights / weights.sum(axis=1, keepdims=True)
+    return _banded(*shrinking(length, count), length)
+
+
+def _banded(starts: np.ndarray, weights: np.ndarray, length: int) -> np.ndarray:
+    """The matrix whose row i has `weights` from column `starts[i]` on."""
+    columns = starts[:, None] + np.arange(weights.shape[-1])
+    matrix = np.zeros((len(starts), length + 1))  # the last column takes what falls outside
+    np.put_along_axis(matrix, columns.clip(-1, length), weights, axis=1)
+    return matrix[:, :-1]
 
 
 def _squares(pixels: np.ndarray, size: int, border: str) -> np.ndarray:

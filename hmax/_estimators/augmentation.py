@@ -31,18 +31,30 @@ def altered_copies(
     random_state: np.random.RandomState,
 ) -> list[np.ndarray]:
     """A randomly altered copy of each of `images`. They, `clutter` and the copies are uint8."""
-    rng, white = np.random.default_rng(random_state.randint(2**31)), np.float32(255)
+    rng = np.random.default_rng(random_state.randint(2**31))
     surrounds = (clutter[index] for index in rng.integers(len(clutter), size=len(images)))
-    return [
-        to_bytes(to_unit_range(_alter(image / white, surround / white, kinds, rng)))
-        for image, surround in zip(images, surrounds, strict=True)
-    ]
+    copies = []
+    for image, surround in zip(images, surrounds, strict=True):
+        planes = _alter(_planes(image), _planes(surround), kinds, rng)
+        planes = to_bytes(to_unit_range(planes))
+        copies.append(np.broadcast_to(np.moveaxis(planes, 0, 2), np.atleast_3d(image).shape))
+    return [copy.reshape(image.shape) for copy, image in zip(copies, images, strict=True)]
+
+
+def _planes(image: np.ndarray) -> np.ndarray:
+    """(plane, row, column) from 0 to 1. A grey picture has one plane, however it came."""
+    planes = np.moveaxis(np.atleast_3d(image), 2, 0).copy()
+    return (planes[:1] if (planes == planes[0]).all() else planes) / np.float32(255)
+
+
+def _resized(planes: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    return np.array([resize(plane, shape) for plane in planes])
 
 
 def _alter(
     image: np.ndarray, clutter: np.ndarray, kinds: Collection[str], rng: np.random.Generator
 ) -> np.ndarray:
-    rows, cols = image.shape
+    _, rows, cols = image.shape
     down = np.linspace(-1, 1, rows, dtype=np.float32)[:, None]
     across = np.linspace(-1, 1, cols, dtype=np.float32)
     if "pose" in kinds:
@@ -53,7 +65,8 @@ def _alter(
         radius = rng.uniform(0.5, 1.0)
         kept = np.clip(6 - 6 / radius * np.sqrt((down / 1.1) ** 2 + (across / 0.9) ** 2), 0, 1)
         # On its side, the other image is poor evidence for its own class.
-        image = kept * image + (1 - kept) * resize(np.rot90(clutter), image.shape)
+        clutter = clutter if len(image) > 1 else clutter.mean(axis=0, keepdims=True)
+        image = kept * image + (1 - kept) * _resized(np.rot90(clutter, axes=(1, 2)), (rows, cols))
     if "blur" in kinds:
         image = _degrade(image, rng)
     return np.clip(image, 0, 1)
@@ -64,16 +77,12 @@ def _move(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     angle, log_zoom, *shift = rng.uniform(-1, 1, 4) * [0.2, 0.18, 0.05, 0.05]
     cos, sin = np.cos(angle), np.sin(angle)
     turn = np.exp(log_zoom) * np.array([[cos, -sin], [sin, cos]])
-    size = np.array(image.shape[::-1])
+    size = np.array(image.shape[:0:-1])
     margin = size.max() // 4
     offset = margin + size / 2 - turn @ (size * (0.5 + np.array(shift)))
-    moved = Image.fromarray(np.pad(image, margin, mode="reflect")).transform(
-        image.shape[::-1],
-        Image.Transform.AFFINE,
-        np.c_[turn, offset].ravel().tolist(),
-        Image.Resampling.BILINEAR,
-    )
-    return np.asarray(moved)
+    how = Image.Transform.AFFINE, np.c_[turn, offset].ravel().tolist(), Image.Resampling.BILINEAR
+    padded = (Image.fromarray(np.pad(plane, margin, mode="reflect")) for plane in image)
+    return np.array([plane.transform(image.shape[:0:-1], *how) for plane in padded])
 
 
 def _relight(
@@ -91,6 +100,6 @@ def _relight(
 def _degrade(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Pass through a noisy camera with down to a quarter of the resolution."""
     coarseness = max(1.0, np.exp(rng.uniform(-0.5, 1.3)))
-    small = resize(image, [max(1, round(side / coarseness)) for side in image.shape])
-    noise = rng.standard_normal(small.shape, np.float32) * rng.uniform(0, 0.12) * small.std()
-    return resize(small + noise, image.shape)
+    small = _resized(image, [max(1, round(side / coarseness)) for side in image.shape[1:]])
+    noise = rng.standard_normal(small.shape[1:], np.float32) * rng.uniform(0, 0.12) * small.std()
+    return _resized(small + noise, image.shape[1:])

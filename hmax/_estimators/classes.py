@@ -19,6 +19,24 @@ def encode_labels(y: Any, source: Source) -> tuple[np.ndarray, np.ndarray]:
     return classes, indices
 
 
+def check_weights(sample_weight: Any, source: Source) -> np.ndarray:
+    """A weight for each image, the greatest being 1."""
+    if sample_weight is None:
+        return np.ones(len(source))
+    weights = one_for_each(sample_weight, source, "sample_weight")
+    if weights.dtype.kind not in "buif" or not (np.isfinite(weights).all() and weights.any()):
+        raise ValueError("sample_weight must hold finite numbers, and not only zeros")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative for {source.names[weights.argmin()]}")
+    return weights / float(weights.max())
+
+
+def balanced_weights(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`weights` over the size of their class. Those that are not 0 have a mean of 1."""
+    balanced = weights / np.maximum(np.bincount(labels, weights > 0), 1)[labels]
+    return balanced / balanced[weights > 0].mean()
+
+
 def predicted_labels(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 

@@ -21,6 +21,7 @@ from hmax._threads import count_threads
 from hmax.layers._geometry import by_band, by_group, check_fits, lay_out
 from hmax.layers._layers import (
     PIXELS,
+    Compete,
     Corners,
     GlobalPool,
     Layer,
@@ -29,8 +30,11 @@ from hmax.layers._layers import (
     Opponents,
     Pool,
     Pyramid,
+    Receptors,
+    RegionPool,
     check_layers,
     leading_to,
+    sees_colour,
     top_layers,
 )
 from hmax.layers._preparation import MAX_SIDE, Preparation, Shape
@@ -47,7 +51,7 @@ class CascadeModel(LayeredModel):
     @property
     def layers(self) -> list[str]:
         """The names of its layers, from the bottom up."""
-        images = (Opponents, Pyramid)
+        images = (Opponents, Receptors, Pyramid)
         return [
             layer.name for layer in self._as_fitted()._cascade() if not isinstance(layer, images)
         ]
@@ -79,7 +83,7 @@ class CascadeModel(LayeredModel):
 
     def _has_places(self, layer: str) -> bool:
         kinds = {each.name: type(each) for each in self._cascade([layer])}
-        return kinds.get(layer) is not GlobalPool
+        return kinds.get(layer) not in (GlobalPool, RegionPool)
 
     def _blocks(self, layer: str, shape: Shape, frame: Frame) -> list[Block]:
         layers = leading_to(self._cascade([layer]), [layer])
@@ -232,8 +236,8 @@ class Hierarchy(FixedModel):
 
 def preparation_for(layers: Layers) -> Preparation:
     """What these layers need. The classic ones, without a floor, take pixels as they come."""
-    in_colour = any(isinstance(layer, Opponents) for layer in layers)
-    return _preparation(in_colour, any(getattr(layer, "floor", 0) for layer in layers))
+    has_floor = any(isinstance(layer, Receptors) or getattr(layer, "floor", 0) for layer in layers)
+    return _preparation(sees_colour(layers), has_floor)
 
 
 @cache
@@ -247,7 +251,7 @@ def run_cascade(
 ) -> Iterator[tuple[list[int], dict[str, Maps]]]:
     """The maps of the `wanted` layers, for a few rows of the chunk at a time."""
     backend, layers = Compiled(count_threads(n_threads)), leading_to(layers, wanted)
-    in_colour = any(isinstance(layer, Opponents) for layer in layers)
+    in_colour = sees_colour(layers)
     # The core never holds an S layer whole, unless it is wanted or NumPy has to pool it.
     pooled = {layer.input for layer in layers if isinstance(layer, Pool)}
     held = [
@@ -259,7 +263,7 @@ def run_cascade(
     ]
     for rows, stack in chunk.stacks():
         if (stack.shape[1] == 3) != in_colour:
-            raise ValueError("colour images need an Opponents layer, and the other way round")
+            raise ValueError("colour images need Opponents or Receptors, and the other way round")
         shape, name = (stack.shape[2], stack.shape[3]), chunk.names[rows[0]]
         grids = check_fits(layers, shape, name)
         sizes = {layer: sum(grid.n_units for grid in grids[layer]) for layer in held}
@@ -277,4 +281,4 @@ def run_cascade(
 
 def _is_dense(layer: Layer) -> bool:
     is_sparse = isinstance(layer, Match) and layer.prototypes.is_sparse
-    return isinstance(layer, Match | Corners) and not is_sparse
+    return isinstance(layer, Match | Compete | Corners) and not is_sparse

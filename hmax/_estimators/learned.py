@@ -332,17 +332,7 @@ class HMAX(FeatureModel):
 _AS_LEARNED = "as learned"  # in a file, so that it does not hold given prototypes twice
 
 
-def cascade_of(prototypes: Prototypes, output: str, suffix: str = "") -> Layers:
+def cascade_of(prototypes: Prototypes, output: str) -> Layers:
     """The layers that some prototypes were learned on, and then their S2 and C2."""
     front = prototypes.learned_on or ()
-    top = Match("s2", front[-1].name, prototypes, output), GlobalPool("c2", "s2")
-    if not suffix:
-        return *front, *top
-    return tuple(
-        dataclasses.replace(
-            layer,
-            name=layer.name + suffix,
-            input=layer.input if layer.input == PIXELS else layer.input + suffix,
-        )
-        for layer in (*front, *top)
-    )
+    return *front, Match("s2", front[-1].name, prototypes, output), GlobalPool("c2", "s2")

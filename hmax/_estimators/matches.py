@@ -1,7 +1,7 @@
 """Where C2 units found their best matches."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ def find_matches(
     ):
         own = [grids[index] for index in indices]
         maps, rows, cols = (values.astype(np.int64) for values in (maps, rows, cols))
-        box = _boxes(own, maps, rows + before, cols + before, frame)
+        box = boxes_at(own, maps, rows + before, cols + before, frame)
         found.append((np.sqrt(squared, dtype=np.float32), maps, stride * rows, stride * cols, box))
     return Matches(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -52,12 +52,12 @@ def find_matches(
 def _search(layer: Match | Corners, cells: Maps, grids: Grids, n_threads: int) -> Iterator[tuple]:
     """For each group: squared distances, maps, rows, columns, and the cells that it overhangs."""
     if isinstance(layer, Corners):
-        yield *_least(corner_distances(array)[0] for array in cells.arrays), 0
+        yield *least_places(corner_distances(array)[0] for array in cells.arrays), 0
     elif layer.prototypes.is_sparse:
         distances = dataclasses.replace(layer, output="squared")
         arrays = Compiled(n_threads).match(distances, cells, grids).arrays
         for indices in by_group(grids):
-            yield *_least(arrays[index][0] for index in indices), 0
+            yield *least_places(arrays[index][0] for index in indices), 0
     else:
         matching, overhang = layer.prototypes.matching, layer.prototypes.overhang
         packed = pack(matched_cells(cells, matching))
@@ -66,7 +66,7 @@ def _search(layer: Match | Corners, cells: Maps, grids: Grids, n_threads: int) -
             yield *(values[0] for values in found), overhang_cells(group.size, overhang)[0]
 
 
-def _least(maps: Iterable[np.ndarray]) -> list[np.ndarray]:
+def least_places(maps: Iterable[np.ndarray]) -> list[np.ndarray]:
     """Each unit's least value over (unit, row, column) maps, and its map, row and column."""
     table = []
     for index, array in enumerate(maps):
@@ -78,8 +78,8 @@ def _least(maps: Iterable[np.ndarray]) -> list[np.ndarray]:
     return list(np.take_along_axis(stacked, stacked[:, :1].argmin(axis=0)[None], axis=0)[0])
 
 
-def _boxes(
-    grids: list[Grid], maps: np.ndarray, rows: np.ndarray, cols: np.ndarray, frame: Frame
+def boxes_at(
+    grids: Sequence[Grid], maps: np.ndarray, rows: np.ndarray, cols: np.ndarray, frame: Frame
 ) -> np.ndarray:
     top, down, height = np.array([(g.down.start, g.down.stride, g.down.span) for g in grids])[
         maps

@@ -23,17 +23,19 @@ def sample_patches(
     rng: np.random.RandomState,
     n_threads: int,
     preparation: Preparation | None = None,
-    band: int | str | None = None,
+    band: int | str | list[int] | None = None,
     matching: str = "euclidean",
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each size, a patch of the last layer from every image in the sorted `rows`.
 
     Gives (patch, channel, row, column) values, and the (row, column) places of their middles as
     fractions of the image. `band=None` is the second band, or the finest if only that fits.
+    Of "all" bands or a list of them, each patch takes one at random among those where it fits.
     """
     # Drawn beforehand, so that the way in which images are batched changes nothing.
     draws = rng.random_sample((len(sizes), len(rows), 2))
-    band_draws = rng.random_sample(draws.shape[:2]) if band == "all" else np.zeros(draws.shape[:2])
+    is_random = isinstance(band, str | list)
+    band_draws = rng.random_sample(draws.shape[:2]) if is_random else np.zeros(draws.shape[:2])
     found: list[tuple[np.ndarray, np.ndarray]] = []
     for indices, maps in _maps(source, np.unique(rows), layers, max(sizes), preparation, n_threads):
         maps = matched_cells(maps, matching)
@@ -99,12 +101,14 @@ def _maps(
             start += len(chunk)
 
 
-def _choose_bands(grids: Grids, size: int, band: int | str | None) -> list[int]:
+def _choose_bands(grids: Grids, size: int, band: int | str | list[int] | None) -> list[int]:
     room = np.array([min(grid.shape[1:]) for grid in grids])
     if band is None:
         return [1 if len(room) > 1 and room[1] >= size else int(room.argmax())]
     if isinstance(band, str):
         return np.flatnonzero(room >= size).tolist()
+    if isinstance(band, list):
+        return [index for index in band if room[index] >= size] or [int(room.argmax())]
     if room[band] < size:
         raise ValueError(
             f"patch_band={band} is only {room[band]} cells wide on an image of "

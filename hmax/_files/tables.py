@@ -117,6 +117,15 @@ def csv_start(texts: Iterable[str]) -> bytes:
     return b"" if all(text.isascii() for text in texts) else "\ufeff".encode()
 
 
+def write_csv_text(
+    text: str, path: StrPath, overwrite: bool, inputs: Sequence[StrPath | None]
+) -> None:
+    check_suffix(path, [".csv"])
+    check_output(path, overwrite, inputs)
+    with atomic_write(path) as stream:
+        stream.write(csv_start([text]) + text.encode())
+
+
 def _sidecar(path: StrPath) -> str:
     """CSV has no place for parameters that would not trip up its readers."""
     return f"{Path(path)}.json"

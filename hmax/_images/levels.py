@@ -1,5 +1,7 @@
 """An image's black and white, and the pixels that would mislead about them."""
 
+import operator
+
 import numpy as np
 
 from hmax._images.resampling import strips
@@ -31,9 +33,9 @@ def mend_defects(image: np.ndarray, is_deep: bool = False) -> np.ndarray:
     8 bits, and so holds no JPEG noise.
     """
     if image.ndim == 3:
-        return np.dstack(
-            [mend_defects(image[..., plane], is_deep) for plane in range(image.shape[2])]
-        )
+        planes = list(np.moveaxis(image, 2, 0).copy())
+        mended_planes = [mend_defects(plane, is_deep) for plane in planes]
+        return image if all(map(operator.is_, planes, mended_planes)) else np.dstack(mended_planes)
     extremes = [divmod(int(at), image.shape[1]) for at in (image.argmin(), image.argmax())]
     middle = sum(float(image[at]) / 2 for at in extremes)
     darkest, brightest = (_around(image, row, col, reach=2) for row, col in extremes)

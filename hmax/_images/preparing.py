@@ -54,8 +54,7 @@ def unit_scale(image: np.ndarray) -> np.ndarray:
 def prepare(block: np.ndarray, preparation: Preparation, names: Sequence[str]) -> list[np.ndarray]:
     """Turn (image, rows, cols[, channel]) pixels into images of uint8, float32 or float64."""
     is_deep = block.dtype.kind in "iu" and block.dtype.itemsize in (2, 4)
-    is_ready = block.ndim == 3 and block.dtype in (np.uint8, np.float32, np.float64)
-    if not is_ready or preparation.pixel_range or preparation.colour:
+    if not _is_flat(block, preparation):
         images = [_flatten(block[i], preparation, name) for i, name in enumerate(names)]
         block = images[0][None] if len(images) == 1 else np.array(images)
     has_negatives = _check_finite(block, names)
@@ -78,6 +77,15 @@ def prepare(block: np.ndarray, preparation: Preparation, names: Sequence[str]) -
             image = stretch_to_bytes(image, keep_black=levels == "brightened")
         images.append(image)
     return images
+
+
+def _is_flat(block: np.ndarray, preparation: Preparation) -> bool:
+    """Whether pixels can do without `_flatten`, as most do."""
+    if preparation.pixel_range or block.dtype not in (np.uint8, np.float32, np.float64):
+        return False
+    if preparation.colour:  # a thumbnail gets its three planes, and its range, at the end
+        return bool(preparation.thumbnail) and block.shape[3:] in ((), (3,))
+    return block.ndim == 3
 
 
 def _flatten(pixels: np.ndarray, preparation: Preparation, name: str) -> np.ndarray:
@@ -141,10 +149,16 @@ def _resized(image: np.ndarray, preparation: Preparation, name: str) -> np.ndarr
 
 
 def _thumbnail(image: np.ndarray, preparation: Preparation, name: str) -> np.ndarray:
-    rows, cols = image.shape
+    rows, cols = image.shape[:2]
     if min(rows, cols) < MIN_THUMBNAIL_SOURCE:
         raise ValueError(
             f"{name} is {rows} x {cols} pixels, too small to classify; the minimum is "
             f"{MIN_THUMBNAIL_SOURCE} x {MIN_THUMBNAIL_SOURCE}"
         )
-    return to_bytes(resize(to_unit_range(image), preparation.final_shape((rows, cols))))
+    shape = preparation.final_shape((rows, cols))
+    if not preparation.colour:
+        return to_bytes(resize(to_unit_range(image), shape))
+    small = resize(
+        stretch_to_bytes(image, keep_black=False), shape, None, Image.Resampling.BILINEAR
+    )
+    return small if small.ndim == 3 else np.dstack([small] * 3)

@@ -1,16 +1,18 @@
 """Opening model files of format 1, and pickles of that time. Both held classes' attributes."""
 
+import dataclasses
 import inspect
 from typing import Any
 
 import numpy as np
 
-from hmax._estimators.classifier import classifier_cascade
+from hmax._estimators.learned import cascade_of
 from hmax._files.records import TYPES
 from hmax._files.shipped import read_shipped
 from hmax._saving.kinds import assemble, class_of
 from hmax.detection._stage import C1_LAYERS as DETECTOR_LAYERS
 from hmax.face_patches._fields import C1_LAYERS as FACE_PATCH_LAYERS
+from hmax.layers._layers import PIXELS
 from hmax.layers._preparation import Preparation
 from hmax.layers._presets import get_preset
 from hmax.layers._prototypes import Group, Prototypes
@@ -73,12 +75,15 @@ def _selection(parameters: Fields, state: Fields, given: Preparation) -> Fields:
 
 
 def _classifier(parameters: Fields, state: Fields, given: Preparation) -> Fields:
-    parts = state["parts_"] and state["parts_"].prototypes_
+    layers = cascade_of(state["features_"].prototypes_, "distance")
+    for layer in cascade_of(state["parts_"].prototypes_, "distance") if state["parts_"] else ():
+        source = PIXELS if layer.input == PIXELS else f"{layer.input}_parts"
+        layers += (dataclasses.replace(layer, name=f"{layer.name}_parts", input=source),)
     return {
         "preparation": Preparation(levels="stretched", thumbnail=state["image_size_"]).updated(
             given
         ),
-        "layers": classifier_cascade(state["features_"].prototypes_, parts),
+        "layers": layers,
         "weights": state["coef_"],
         "intercepts": state["intercept_"],
         "classes": state["classes_"],

@@ -22,6 +22,8 @@ KINDS = {
 
 def assemble(kind: str, settings: dict[str, Any], learned: dict[str, Any] | None) -> Any:
     """The estimator that a file describes."""
+    if kind == "classifier":  # the first design had these too; a fit's layers say all they did
+        settings = {k: v for k, v in settings.items() if k not in ("preset", "matching")}
     if "preset" in settings:
         names = (name for name, preset in PRESETS.items() if preset == settings["preset"])
         settings["preset"] = next(names, settings["preset"])

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from hmax._files.atomic import atomic_write, check_output
+from hmax._estimators.classifier import HMAXClassifier
 from hmax._files.reading import StrPath
-from hmax._files.tables import check_suffix, csv_line, csv_start
+from hmax._files.tables import csv_line, write_csv_text
 from hmax._images.source import Images, is_path
 from hmax._workflows.extraction import Extraction
 from hmax._workflows.settings import ReadingOptions, files_behind, open_model
@@ -28,6 +28,8 @@ class Predictions:
     scores : array of shape (images, classes)
         The decision value for each of `classes`; the highest wins. They are not probabilities.
     classes : array
+    probabilities : array of shape (images, classes), or None
+        Those of an `HMAXClassifier`, as from its `predict_proba`.
     """
 
     names: list[str]
@@ -35,21 +37,23 @@ class Predictions:
     scores: np.ndarray = field(repr=False)
     classes: np.ndarray
     inputs: Sequence[Any] = field(default=(), repr=False)  # the files that `save` will not replace
+    probabilities: np.ndarray | None = field(default=None, repr=False)
 
-    def to_csv(self) -> str:
-        """The table as text, with the columns name, label and score_CLASS."""
-        lines = [csv_line(["name", "label", *(f"score_{label}" for label in self.classes)])]
-        for name, label, scores in zip(self.names, self.labels, self.scores.tolist(), strict=True):
-            lines.append(",".join([csv_line([name, str(label)]), *map("{:.6g}".format, scores)]))
+    def to_csv(self, probabilities: bool = False) -> str:
+        """The table as text: name, label, and score_CLASS or else probability_CLASS."""
+        kind, values = (
+            ("probability", self.probabilities) if probabilities else ("score", self.scores)
+        )
+        if values is None:
+            raise ValueError("this model gives no probabilities; train a new HMAXClassifier")
+        lines = [csv_line(["name", "label", *(f"{kind}_{label}" for label in self.classes)])]
+        for name, label, row in zip(self.names, self.labels, values.tolist(), strict=True):
+            lines.append(",".join([csv_line([name, str(label)]), *map("{:.6g}".format, row)]))
         return "\n".join(lines) + "\n"
 
-    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+    def save(self, path: StrPath, *, overwrite: bool = False, probabilities: bool = False) -> None:
         """Write the table as a .csv file."""
-        check_suffix(path, [".csv"])
-        check_output(path, overwrite, self.inputs)
-        text = self.to_csv()
-        with atomic_write(path) as stream:
-            stream.write(csv_start([text]) + text.encode())
+        write_csv_text(self.to_csv(probabilities), path, overwrite, self.inputs)
 
 
 def predict(
@@ -85,4 +89,6 @@ def predict(
         scores = np.hstack([-scores, scores])
     classes = classifier.classes_
     inputs = [*dict.fromkeys(job.source.paths), *files_behind(model)]
-    return Predictions(job.names, classes[scores.argmax(axis=1)], scores, classes, inputs)
+    has_odds = isinstance(classifier, HMAXClassifier) and hasattr(classifier, "predict_proba")
+    odds = classifier._probabilities(scores) if has_odds else None
+    return Predictions(job.names, classes[scores.argmax(axis=1)], scores, classes, inputs, odds)

@@ -16,6 +16,7 @@ from hmax._estimators.named import MODELS, get_model
 from hmax._images.prepared import Prepared
 from hmax._images.source import Opener, Source, is_path
 from hmax._saving.model_files import fingerprint, load
+from hmax.layers._codebook import Codebook
 from hmax.layers._preparation import Preparation
 from hmax.layers._prototypes import Prototypes
 
@@ -133,6 +134,8 @@ def plain(value: Any) -> Any:
                 {"count": len(g), "size": g.size, "locality": g.locality} for g in value.groups
             ]
             return {"groups": groups, "matching": value.matching, "overhang": value.overhang}
+        case Codebook():
+            return {"count": len(value), "size": value.size}
         case np.ndarray() if value.size > 64:
             return f"array of shape {value.shape}"
         case np.ndarray() | np.generic():

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import clone
+from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from hmax._checks import check_integer
@@ -19,6 +20,8 @@ from hmax._estimators.base import ImageEstimator
 from hmax._estimators.classifier import HMAXClassifier
 from hmax._estimators.learned import HMAX
 from hmax._estimators.selection import SelectPrototypes
+from hmax._files.reading import StrPath
+from hmax._files.tables import csv_line, write_csv_text
 from hmax._images.prepared import Prepared
 from hmax._images.source import Images, ImageSource
 from hmax._threads import count_threads
@@ -67,6 +70,38 @@ class Training:
     folds: int
     n_trained: int
     inputs: Sequence[Any] = field(default=(), repr=False)  # the files that were read
+
+    @property
+    def confusion(self) -> np.ndarray:
+        """How many images of each class (rows) were given each class (columns), as in `classes`."""
+        if self.held_out is None:
+            raise ValueError("nothing was scored; set `folds` to 2 or more, or add a test folder")
+        return confusion_matrix(self.labels, self.held_out, labels=self.classes)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The model's classes, sorted."""
+        return self.model.classes_
+
+    @property
+    def by_class(self) -> dict[str, np.ndarray]:
+        """Each class's number of scored "images", "recall" and "precision". NaN if there are none.
+
+        Recall is the fraction of its images that were given it. Precision is the fraction of the
+        images given it that belong to it.
+        """
+        counts = self.confusion
+        with np.errstate(invalid="ignore"):
+            recall, precision = (counts.diagonal() / counts.sum(axis) for axis in (1, 0))
+        return {"images": counts.sum(axis=1), "recall": recall, "precision": precision}
+
+    def save_confusion(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write a .csv file with a row for each class: its scores, then its row of `confusion`."""
+        scores = self.by_class
+        lines = [csv_line(["class", *scores, *(f"given_{label}" for label in self.classes)])]
+        for label, row in zip(self.classes, np.c_[*scores.values(), self.confusion], strict=True):
+            lines.append(",".join([csv_line([str(label)]), *map("{:.6g}".format, row)]))
+        write_csv_text("\n".join(lines) + "\n", path, overwrite, self.inputs)
 
 
 def learn(
@@ -128,8 +163,9 @@ def train(
         The settings to train with; it is not changed. The default is
         ``HMAXClassifier(random_state=0)``.
     folds : int
-        Each fold learns its own prototypes, so nothing leaks from the images that score it. There
-        are fewer folds if a class has fewer images; 0 gives no score.
+        No fold sees the labels of the images that score it. The folds of an `HMAXClassifier` share
+        its prototypes, which need no labels. There are fewer folds if a class has fewer images; 0
+        gives no score.
     groups : str, path, sequence, dict or Series, optional
         The person or object in each image, whose images then stay in one fold, as identical
         pictures always do. Give it like `labels`, or as the heading of a column of their table, or
@@ -152,7 +188,7 @@ def train(
     y, names = given.labels, given.source.names
     is_test = np.zeros(len(y), bool) if given.is_test is None else given.is_test
     seen, unseen = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    _check_classes(y[seen], y[unseen], needs_two_each=bool(folds) and not len(unseen))
+    check_classes(y[seen], y[unseen], needs_two_each=bool(folds) and not len(unseen))
     with progress_bar(progress, total=len(y), unit="image") as bar:
         given.source.on_read = bar.update
         pixels = _read(given.source, learner, n_threads, seen)
@@ -169,10 +205,15 @@ def train(
 
     splits = _splits(y, together, folds) if folds and not len(unseen) else []
     with progress_bar(progress, total=len(splits) + 1, unit="fit") as bar:
-        fitted, held_out = fit(seen), np.empty_like(y) if splits else None
-        for inside, outside in splits:
-            bar.update()
-            held_out[outside] = classify(fit(inside), outside)  # type: ignore[index]
+        if type(learner) is HMAXClassifier:  # whose folds share their prototypes and features
+            fitted, given_seen = clone(learner), (pixels.select(seen), y[seen], np.ones(len(seen)))
+            held_out = fitted._fit_and_hold_out(*given_seen, together[seen], splits)
+        else:
+            fitted, held_out = fit(seen), np.empty_like(y)
+            for inside, outside in splits:
+                bar.update()
+                held_out[outside] = classify(fit(inside), outside)
+    held_out = held_out if splits else None
     if len(unseen):
         _warn_of_leaks(together, is_test, names)
         held_out, y, names = classify(fitted, unseen), y[unseen], [names[row] for row in unseen]
@@ -181,7 +222,7 @@ def train(
     return Training(fitted, score, names, y, held_out, len(splits), len(seen), given.inputs)
 
 
-def _check_classes(seen: np.ndarray, unseen: np.ndarray, needs_two_each: bool) -> None:
+def check_classes(seen: np.ndarray, unseen: np.ndarray, needs_two_each: bool) -> None:
     classes, counts = np.unique(seen, return_counts=True)
     rarest = classes.tolist()[counts.argmin()]
     if len(classes) < 2:

@@ -128,7 +128,6 @@ dictionary = combine(
     click.option(
         "--patches-per-image", type=int, metavar="N", help="Random patches to take from each image."
     ),
-    preset,
     click.option(
         "--seed",
         "random_state",

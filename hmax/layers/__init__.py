@@ -1,7 +1,10 @@
 """A model as plain data: the layers that `hmax.Hierarchy` runs, and their prototypes."""
 
+from hmax.layers._codebook import Codebook
 from hmax.layers._layers import (
+    Compete,
     Corners,
+    Edges,
     Filter,
     GlobalPool,
     Layer,
@@ -9,11 +12,16 @@ from hmax.layers._layers import (
     Opponents,
     Pool,
     Pyramid,
+    Receptors,
+    RegionPool,
 )
 from hmax.layers._prototypes import Group, Prototypes
 
 __all__ = [
+    "Codebook",
+    "Compete",
     "Corners",
+    "Edges",
     "Filter",
     "GlobalPool",
     "Group",
@@ -23,4 +31,6 @@ __all__ = [
     "Pool",
     "Prototypes",
     "Pyramid",
+    "Receptors",
+    "RegionPool",
 ]

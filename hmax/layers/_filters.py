@@ -39,7 +39,7 @@ class GaborFilters:
     wavelengths: Any = ()
 
     def __post_init__(self) -> None:
-        set_field(self, "angles", _check_angles(self.angles))
+        set_field(self, "angles", check_angles(self.angles))
         check_number("aspect_ratio", self.aspect_ratio, 0, 10)
         pairs = (
             (check_sizes([size])[0], check_number("each wavelength", length, 2, MAX_FILTER_SIZE))
@@ -80,7 +80,7 @@ class GaussianFilters:
     resampled: bool = False
 
     def __post_init__(self) -> None:
-        set_field(self, "angles", _check_angles(self.angles))
+        set_field(self, "angles", check_angles(self.angles))
         check_integer("order", self.order, 1, 2)
         if self.resampled and self.angles != FOUR_ANGLES:
             raise ValueError(f"resampled filters have the angles {FOUR_ANGLES}; leave out `angles`")
@@ -117,7 +117,7 @@ class EdgeAndBarFilters:
     angles: tuple[float, ...] = FOUR_ANGLES
 
     def __post_init__(self) -> None:
-        set_field(self, "angles", _check_angles(self.angles))
+        set_field(self, "angles", check_angles(self.angles))
         check_integer("the number of angles", len(self.angles), 1, MAX_ORIENTATIONS // 2)
 
     def __call__(self, size: int) -> np.ndarray:
@@ -220,7 +220,7 @@ def _best_gratings(filters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.degrees(np.arctan2(right, down)) % 180, 1 / np.hypot(down, right)
 
 
-def _check_angles(angles: Iterable[float]) -> tuple[float, ...]:
+def check_angles(angles: Iterable[float]) -> tuple[float, ...]:
     if not isinstance(angles, Iterable):
         raise ValueError(f"angles must be a sequence of degrees, such as (0, 90), not {angles!r}")
     checked = tuple(check_number("each of angles", angle, -360, 360) for angle in angles)

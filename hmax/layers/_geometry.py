@@ -10,7 +10,9 @@ import numpy as np
 from hmax.layers._filters import Filters
 from hmax.layers._layers import (
     PIXELS,
+    Compete,
     Corners,
+    Edges,
     Filter,
     GlobalPool,
     Layer,
@@ -19,6 +21,9 @@ from hmax.layers._layers import (
     Opponents,
     Pool,
     Pyramid,
+    Receptors,
+    RegionPool,
+    sees_colour,
 )
 from hmax.layers._preparation import MAX_SIDE, Shape
 
@@ -63,6 +68,7 @@ class Grid(NamedTuple):
     first: int = 0  # the number of its first prototype
     filters: Filters | None = None
     zoom: float = 1  # pixels of the image in one pixel of the filters' scale
+    angles: tuple[float, ...] = ()  # of edge cells, which have no `filters`
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -84,6 +90,23 @@ class Windows(NamedTuple):
     origin: int
     width: int
     stride: int
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Those of an average: they rise evenly to the middle, and sum to 1."""
+        tent = np.minimum(np.arange(1, self.width + 1), np.arange(self.width, 0, -1))
+        return tent / tent.sum()
+
+
+class _Rivals(NamedTuple):
+    """All that geometry needs of a Compete."""
+
+    name: str
+    input: str
+    strides: tuple[int, ...]
+    spacing: int
+    n_prototypes: int
+    shape: tuple[int, ...]  # of a window
 
 
 class _Template(NamedTuple):
@@ -143,6 +166,22 @@ def window_starts(n_cells: int, size: int, overhang: bool) -> range:
     return range(-before, n_cells + after - size + 1)
 
 
+def region_bins(count: int, n_bins: int) -> np.ndarray:
+    """Which of `n_bins` equal parts each of a row of units lies in. A region is two such parts."""
+    return (2 * np.arange(count) + 1) * n_bins // (2 * max(count, 1))
+
+
+@lru_cache(maxsize=4096)
+def shrinking(length: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Bilinear resampling, widened so that nothing aliases: first inputs, and their weights."""
+    width = length / count
+    n_taps, middles = min(length, int(2 * width) + 1), (np.arange(count) + 0.5) * width
+    starts = np.clip(np.floor(middles - width + 0.5), 0, length - n_taps).astype(np.int32)
+    offsets = starts[:, None] + np.arange(n_taps) + 0.5 - middles[:, None]
+    weights = np.maximum(1 - abs(offsets) / width, 0)
+    return starts, weights / weights.sum(axis=1, keepdims=True)
+
+
 def by_band(grids: Grids) -> list[list[int]]:
     """The indices of the grids that a Pool takes together: the filter sizes of each band."""
     indices = groupby(range(len(grids)), lambda i: (grids[i].first, grids[i].band))
@@ -176,7 +215,10 @@ def merged_scales(layer: Pool, pooled: Grids) -> list[list[int]]:
     ]
 
 
-def _outline(layer: Layer) -> Layer | _Template:
+def _outline(layer: Layer) -> Layer | _Template | _Rivals:
+    if isinstance(layer, Compete):
+        sizes = len(layer.codebook), layer.codebook.mean.shape
+        return _Rivals(layer.name, layer.input, layer.strides, layer.spacing, *sizes)
     if not isinstance(layer, Match):
         return layer
     groups = tuple(
@@ -196,20 +238,25 @@ def _fits(layers: Layers, shape: Shape) -> bool:
     return True
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def _lay_out(layers: tuple[Any, ...], shape: Shape) -> dict[str, Grids]:
-    in_colour = any(isinstance(layer, Opponents) for layer in layers)
     down, across = (Axis(side, 0, 1, 1, side) for side in shape)
-    grids: dict[str, Grids] = {PIXELS: (Grid(3 if in_colour else 1, down, across),)}
+    grids: dict[str, Grids] = {PIXELS: (Grid(3 if sees_colour(layers) else 1, down, across),)}
     for layer in layers:
         source = grids[layer.input]
         match layer:
-            case Opponents():
+            case Opponents() | Receptors():
                 grids[layer.name] = source
             case Pyramid():
                 grids[layer.name] = _pyramid(layer, source[0])
             case Filter():
                 grids[layer.name] = _filter(layer, source)
+            case Edges():
+                grids[layer.name] = tuple(_edges(layer, scale) for scale in source)
+            case _Rivals():
+                grids[layer.name] = _compete(layer, source)
+            case RegionPool():
+                grids[layer.name] = tuple(_regions(layer, grid) for grid in source)
             case Pool():
                 grids[layer.name] = _pool(layer, source)
             case _Template():
@@ -252,6 +299,42 @@ def _filter(layer: Filter, scales: Grids) -> Grids:
                 tuning = "filter", (size,), 0, layer.filters, zoom
                 grids.append(Grid(scale.channels * n_filters, down, across, band, *tuning))
     return tuple(grids)
+
+
+def _edges(layer: Edges, scale: Grid) -> Grid:
+    down, across = (axis.windows(0, 2, 1, axis.n_units - 1) for axis in (scale.down, scale.across))
+    channels = len(layer.angles) * (2 if layer.signed else 1)
+    return Grid(channels, down, across, scale.band, "filter", (2,), angles=layer.angles)
+
+
+def _compete(layer: _Rivals, source: Grids) -> Grids:
+    channels, size, _ = layer.shape
+    if channels != _channels_of(layer, source):
+        raise ValueError(
+            f"the codebook of {layer.name} reads {channels} channels, but {layer.input} has "
+            f"{source[0].channels}"
+        )
+    grids, width = [], (size - 1) * layer.spacing + 1
+    for grid in source:
+        if stride := layer.strides[grid.band % len(layer.strides)]:
+            down, across = (
+                axis.windows(0, width, stride, (axis.n_units - width) // stride + 1)
+                for axis in (grid.down, grid.across)
+            )
+            grids.append(Grid(layer.n_prototypes, down, across, grid.band, "prototype", (size,)))
+    if not grids:
+        raise ValueError(f"the strides of {layer.name} skip every band of {layer.input}")
+    return tuple(grids)
+
+
+def _regions(layer: RegionPool, grid: Grid) -> Grid:
+    def of(axis: Axis) -> Axis:
+        # Each unit of the input stands for one stride, and reaches past that by the rest.
+        rest, step = axis.span - axis.stride, axis.n_units * axis.stride / (layer.n_regions + 1)
+        start = axis.start + rest / 2 if axis.n_units else axis.extent / 2
+        return Axis(layer.n_regions, start, step, 2 * step, axis.extent, axis.reach + rest)
+
+    return grid._replace(down=of(grid.down), across=of(grid.across))
 
 
 def _pool(layer: Pool, source: Grids) -> Grids:
@@ -301,7 +384,7 @@ def _corners(layer: Corners, source: Grids) -> Grids:
     return tuple(Grid(channels**4, *axes, "corners", (CORNERS_SIZE,)) for axes in maps)
 
 
-def _channels_of(layer: Layer | _Template, source: Grids) -> int:
+def _channels_of(layer: Layer | _Template | _Rivals, source: Grids) -> int:
     if len(by_group(source)) > 1:
         raise ValueError(
             f"{layer.name} cannot read {layer.input}, whose prototypes have several sizes and so "

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from hmax._checks import check_choice, check_integer, check_number, set_field
-from hmax.layers._filters import Filters, check_filters, check_sizes
+from hmax.layers._filters import FOUR_ANGLES, Filters, check_angles, check_filters, check_sizes
 
 if TYPE_CHECKING:
+    from hmax.layers._codebook import Codebook
     from hmax.layers._prototypes import Prototypes
 
 PIXELS = "pixels"  # the input of a first layer
@@ -17,6 +20,14 @@ MAX_SIZES = 64
 MAX_POOLING = 128
 # Under a contrast window, contrast below this fraction of the image's RMS is not amplified.
 CONTRAST_FLOOR = 0.04
+# Receptors see black as this fraction of the brightest pixel, so noise on black is not magnified.
+DARK_LEVEL = 0.02
+# The square root of an average is sqrt(x + this) - sqrt(this), whose slope at 0 is finite.
+ROOT_FLOOR = 1e-4
+# A RegionPool does not amplify a map whose squared length is below this.
+LENGTH_FLOOR = 1e-4
+
+_CELLS = ("Filter", "Edges", "Pool", "Match", "Compete", "Corners")
 
 
 @dataclass(frozen=True)
@@ -41,13 +52,25 @@ class Opponents(Layer):
 
 
 @dataclass(frozen=True)
+class Receptors(Layer):
+    """The square root of each pixel's fraction of the brightest, which lifts detail in shadow.
+
+    With `colour`, red, green and blue stay apart, as three planes.
+    """
+
+    colour: bool = True
+
+    _reads = (PIXELS,)
+
+
+@dataclass(frozen=True)
 class Pyramid(Layer):
     """The image at `n_scales` sizes, each `step` times smaller than the last."""
 
     n_scales: int
     step: float = 2**0.25
 
-    _reads = (PIXELS, "Opponents")
+    _reads = (PIXELS, "Opponents", "Receptors")
 
     def __post_init__(self) -> None:
         set_field(self, "n_scales", check_integer("n_scales", self.n_scales, 1, 32))
@@ -92,6 +115,36 @@ class Filter(Layer):
 
 
 @dataclass(frozen=True)
+class Edges(Layer):
+    """Sharply tuned simple cells (S1), on the gradient of each square of 2 x 2 pixels.
+
+    A cell gives the gradient's length times the eighth power of its cosine with the cell's own
+    direction, in whichever colour plane that is greatest.
+
+    Parameters
+    ----------
+    signed : bool
+        Whether dark-to-light and light-to-dark edges have channels of their own.
+    angles : sequence of float
+        Preferred orientations in degrees, anticlockwise from horizontal.
+    """
+
+    signed: bool = False
+    angles: tuple[float, ...] = FOUR_ANGLES
+
+    _reads = ("Receptors", "Pyramid")
+
+    def __post_init__(self) -> None:
+        set_field(self, "signed", bool(self.signed))
+        set_field(self, "angles", check_angles(self.angles))
+
+    @property
+    def normals(self) -> np.ndarray:
+        """The (right, down) unit vector across an edge of each angle."""
+        return np.c_[np.sin(np.radians(self.angles)), np.cos(np.radians(self.angles))]
+
+
+@dataclass(frozen=True)
 class Pool(Layer):
     """Complex cells (C1, or a local C2): the maximum over a band's sizes and a square of places.
 
@@ -106,6 +159,8 @@ class Pool(Layer):
     n_scales : int
         How many neighbouring bands each unit also pools. Of each coarser band, it takes the
         square nearest to its own.
+    average : bool
+        Take a mean over the square, weighted towards its middle, instead of the maximum.
     """
 
     window: Any
@@ -113,8 +168,9 @@ class Pool(Layer):
     grid: str = "centred"
     sqrt: bool = False
     n_scales: int = 1
+    average: bool = False
 
-    _reads = ("Filter", "Pool", "Match", "Corners")
+    _reads = _CELLS
 
     def __post_init__(self) -> None:
         windows = _one_for_each_band("window", self.window)
@@ -126,6 +182,8 @@ class Pool(Layer):
         set_field(self, "window", windows)
         set_field(self, "stride", strides)
         check_choice("grid", self.grid, ("centred", "corner", "closed"))
+        if self.average and self.grid == "closed":
+            raise ValueError('an average needs the grid "centred" or "corner"')
         set_field(self, "n_scales", check_integer("n_scales", self.n_scales, 1, 32))
 
     def square(self, band: int) -> tuple[int, int]:
@@ -156,6 +214,43 @@ class Match(Layer):
 
 
 @dataclass(frozen=True)
+class Compete(Layer):
+    """Learned simple cells (S2, S3) that inhibit each other, so that few respond in each place.
+
+    A window x is divided by ``sqrt(|x|**2 + floor)`` and matched with the codebook. Each response
+    then loses `inhibition` times the strongest in its place, and is rectified.
+
+    Parameters
+    ----------
+    codebook : Codebook
+    strides : int or sequence of int
+        The distance between windows, in cells. Give one, or one for each band; 0 skips a band.
+    spacing : int
+        The distance between the cells that a window reads.
+    floor, inhibition : float
+    """
+
+    codebook: "Codebook"
+    strides: Any = 1
+    spacing: int = 1
+    floor: float = 1.0
+    inhibition: float = 0.6
+
+    _reads = ("Pool", "Receptors", "Pyramid")
+
+    def __post_init__(self) -> None:
+        if not hasattr(self.codebook, "axes"):
+            raise TypeError("codebook must be an hmax.layers.Codebook; wrap your arrays in that")
+        set_field(self, "strides", _one_for_each_band("stride", self.strides, least=0))
+        set_field(self, "spacing", check_integer("spacing", self.spacing, 1, 8))
+        set_field(self, "floor", check_number("floor", self.floor, 1e-6, 1e6))
+        set_field(self, "inhibition", check_number("inhibition", self.inhibition, 0, 1))
+
+    def stride(self, band: int) -> int:
+        return self.strides[band % len(self.strides)]
+
+
+@dataclass(frozen=True)
 class Corners(Layer):
     """The hard-wired S2 of standard HMAX: four channels at the corners of 3 x 3 cells."""
 
@@ -166,7 +261,23 @@ class Corners(Layer):
 class GlobalPool(Layer):
     """Each channel's best response over all places and bands (C2). Of distances, the least."""
 
-    _reads = ("Filter", "Pool", "Match", "Corners")
+    _reads = _CELLS
+
+
+@dataclass(frozen=True)
+class RegionPool(Layer):
+    """Each channel's maximum in each of `n_regions` x `n_regions` parts of each band.
+
+    Neighbouring regions overlap by half. Each band's map is then brought to unit length. Its size
+    does not depend on the image's, and it is zero where the image holds no unit to pool.
+    """
+
+    n_regions: int = 1
+
+    _reads = (*_CELLS, "RegionPool")
+
+    def __post_init__(self) -> None:
+        set_field(self, "n_regions", check_integer("n_regions", self.n_regions, 1, 16))
 
 
 Layers = tuple[Layer, ...]
@@ -191,10 +302,13 @@ def check_layers(layers: Any) -> Layers:
                 f"{name} cannot read {layer.input}: the input of a {type(layer).__name__} must "
                 f"be {' or '.join(layer._reads)}"
             )
-        if isinstance(layer, Pool) and gives_distances(source):
+        if isinstance(layer, Pool | RegionPool) and gives_distances(source):
             raise ValueError(f'{name} pools {layer.input}, which so needs output="response"')
+        below = leading_to(layers[: len(earlier) - 1], [layer.input])
         if isinstance(layer, Match):
-            layer.prototypes.check_input(leading_to(layers[: len(earlier) - 1], [layer.input]))
+            layer.prototypes.check_input(below)
+        if isinstance(layer, Edges | Compete) and not any(map(_fixes_brightness, below)):
+            raise ValueError(f"{name} depends on what white is; put Receptors before {layer.input}")
         earlier[name] = layer
     return tuple(layers)
 
@@ -214,12 +328,20 @@ def top_layers(layers: Layers) -> list[str]:
     return [layer.name for layer in layers if layer.name not in inputs]
 
 
+def sees_colour(layers: Iterable[Any]) -> bool:
+    return any(isinstance(layer, Opponents) or getattr(layer, "colour", False) for layer in layers)
+
+
+def _fixes_brightness(layer: Layer) -> bool:
+    return isinstance(layer, Receptors | Filter)
+
+
 def gives_distances(layer: Layer | None) -> bool:
     return isinstance(layer, Match) and layer.output != "response"
 
 
-def _one_for_each_band(name: str, value: Any) -> tuple[int, ...]:
+def _one_for_each_band(name: str, value: Any, least: int = 1) -> tuple[int, ...]:
     values = value if isinstance(value, Iterable) else [value]
-    checked = tuple(check_integer(name, each, 1, MAX_POOLING) for each in values)
+    checked = tuple(check_integer(name, each, least, MAX_POOLING) for each in values)
     check_integer(f"the number of {name}s", len(checked), 1, MAX_SIZES)
     return checked

@@ -71,7 +71,7 @@ class Group:
             raise ValueError(
                 f"prototypes must hold real numbers within +-{MAX_VALUE:g}, and no NaN"
             )
-        set_field(self, "values", _frozen(values, np.float32))
+        set_field(self, "values", frozen(values, np.float32))
         set_field(self, "locality", check_number("locality", self.locality, 0, 1e6))
         set_field(self, "places", self._checked_places() if self.locality else None)
         if self.first_channel is not None:
@@ -123,7 +123,7 @@ class Group:
                 f"places must have the shape ({len(self)}, 2): each prototype's row and column as "
                 "fractions of the image. Give them, or set locality=0"
             )
-        return _frozen(places, np.float32)
+        return frozen(places, np.float32)
 
     def _checked_mask(self) -> np.ndarray:
         mask = np.asarray(self.mask)
@@ -135,7 +135,7 @@ class Group:
             )
         if mask.min() < 0 or mask[..., 1:].max() >= self.size or mask.max() >= MAX_PROTOTYPES:
             raise ValueError(f"a mask names a cell outside the {self.size} x {self.size} window")
-        return _frozen(mask, np.int32)
+        return frozen(mask, np.int32)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -255,7 +255,7 @@ def _meaning(layers: Layers) -> dict[str, Any]:
     }
 
 
-def _frozen(array: np.ndarray, dtype: type) -> np.ndarray:
+def frozen(array: np.ndarray, dtype: type) -> np.ndarray:
     copy: np.ndarray = np.array(array, dtype, order="C")
     copy.setflags(write=False)
     return copy
@@ -271,4 +271,4 @@ def _check_alpha(alpha: Any, count: int) -> np.ndarray:
         raise ValueError(
             f'alpha must be None, "fit", a positive number, or one for each of {count} prototypes'
         )
-    return _frozen(np.broadcast_to(values, count), np.float32)
+    return frozen(np.broadcast_to(values, count), np.float32)

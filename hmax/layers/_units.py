@@ -161,6 +161,8 @@ def _describe(layer: str, grid: Grid, frame: Frame, shares_bands: bool) -> Block
         fields["wavelength"] = np.resize(wavelengths, channels.shape) * zoom
         if grid.band < 0:
             del fields["wavelength"]  # it pools them all
+    elif grid.angles:
+        fields["orientation"] = np.resize(grid.angles, channels.shape)
     elif grid.tuning != "pixel":
         fields["prototype"] = grid.first + channels
 

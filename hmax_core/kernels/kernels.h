@@ -14,7 +14,7 @@
 #define HMAX_X86
 #endif
 
-enum { GROUP = 16, BUNDLE = 16, OVERRUN = 12, MAX_LANES = 16 };
+enum { GROUP = 16, BUNDLE = 16, BATCH_ROWS = 24, OVERRUN = 12, MAX_LANES = 16 };
 
 /* How a tap combines the values a, b, c, d at its offsets, and how many sums it feeds. */
 typedef enum {
@@ -98,6 +98,12 @@ typedef struct {
                             int n_cells, float floor, float *out, ptrdiff_t out_step,
                             int n_vectors);
     void (*gaussian)(float *values, float alpha, int n_vectors);
+    void (*edge_cells)(const float *upper, const float *lower, const float *normals, int n_angles,
+                       int is_signed, float *out, ptrdiff_t channel_step, int n_vectors);
+    void (*dot_products)(const float *source, const int32_t *starts, int n_rows,
+                         const int32_t *offsets, int depth, const float *weights, int n_columns,
+                         float *out);
+    void (*compete)(const float *responses, int count, float inhibition, float *best);
 } Kernels;
 
 /* The variants that this CPU can run, fastest first; NULL past the last. */

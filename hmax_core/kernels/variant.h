@@ -6,6 +6,7 @@
 #include "matching.h"
 #include "pairs.h"
 #include "sparse.h"
+#include "competing.h"
 
 const Kernels VARIANT = {
     NAME, LANES,
@@ -14,4 +15,5 @@ const Kernels VARIANT = {
     interleave, moments, project, sieve, advance, lowest_bounds, measure,
     pair_costs, min_sums,
     sparse_likeness, gaussian,
+    edge_cells, dot_products, compete,
 };

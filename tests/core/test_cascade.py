@@ -12,7 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hmax
 from hmax import reference
 from hmax.layers import (
+    Codebook,
+    Compete,
     Corners,
+    Edges,
     Filter,
     GlobalPool,
     Group,
@@ -21,12 +24,15 @@ from hmax.layers import (
     Pool,
     Prototypes,
     Pyramid,
+    Receptors,
+    RegionPool,
 )
 from hmax.layers._geometry import check_fits
 
 S1 = Filter("s1", "pixels", hmax.GaussianFilters(), [(5,)], floor=0.1)
 C1 = Pool("c1", "s1", 4)
 DENSE = Prototypes([np.ones((2, 4, 2, 2))])
+BOOK = Codebook(np.ones((2, 1)), np.ones((1, 3, 2, 2)), np.zeros((3, 2, 2)))
 
 
 def assert_equals_the_reference(model, image, names, atol):
@@ -93,6 +99,62 @@ def test_any_hierarchy_agrees_with_the_reference(layers, shape, n_threads):
     assert_equals_the_reference(model, image, model.layers, atol=1e-4)
 
 
+@st.composite
+def competitions(draw, name, source, channels):
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    count, n_axes = draw(st.sampled_from([1, 16, 37])), draw(st.sampled_from([1, 5, 16, 35]))
+    window = (channels, *[draw(st.integers(1, 4))] * 2)
+    axes = rng.normal(size=(n_axes, *window)) / np.sqrt(n_axes)
+    book = Codebook(rng.normal(size=(count, n_axes)), axes, rng.random(window) / 9)
+    strides = [draw(st.integers(1, 3)), *draw(st.lists(st.integers(0, 3), max_size=2))]
+    return Compete(name, source, book, strides, draw(st.integers(1, 3)), 0.5, draw(st.floats(0, 1)))
+
+
+@st.composite
+def competing_hierarchies(draw):
+    colour, signed = draw(st.booleans()), draw(st.booleans())
+    angles = draw(st.sampled_from([(0, 45, 90, 135), (20,), (10, 70, 130)]))
+    window, grid = draw(st.integers(1, 9)), draw(st.sampled_from(["centred", "corner"]))
+    stride, sqrt = draw(st.integers(1, window)), draw(st.booleans())
+    s2 = draw(competitions("s2", "c1", len(angles) * (1 + signed)))
+    return [
+        Receptors("receptors", "pixels", colour),
+        Pyramid("pyramid", "receptors", draw(st.integers(1, 3)), draw(st.floats(1.1, 4))),
+        Edges("s1", "pyramid", signed, angles),
+        Pool("c1", "s1", window, stride, grid, sqrt, average=True),
+        s2,
+        RegionPool("c2", "s2", draw(st.integers(1, 4))),
+        RegionPool("c3", "c2", draw(st.integers(1, 2))),
+        draw(competitions("s2_pixels", "pyramid", 3 if colour else 1)),
+        RegionPool("c2_pixels", "s2_pixels", 3),
+        Pool("local", "s2", 2),
+        draw(competitions("s3", "local", len(s2.codebook))),
+    ]
+
+
+@pytest.mark.usefixtures("variant")
+@given(competing_hierarchies(), st.integers(5, 130), st.integers(5, 60), st.integers(1, 3))
+def test_competing_layers_agree_with_the_reference(layers, rows, cols, n_threads):
+    image = np.random.default_rng(0).random((rows, cols, 3))
+    image[: rows // 3] = 0
+    image = image if layers[0].colour else image[..., 0]
+    kept = hmax.Preparation(levels="kept")
+    model = hmax.Hierarchy(layers, preparation=kept, n_threads=n_threads)
+    assert_equals_the_reference(model, image, model.layers, atol=1e-4)
+
+
+@pytest.mark.parametrize(("angle", "channel"), [(0, 0), (45, 1), (90, 2), (135, 3), (225, 5)])
+def test_an_edge_cell_prefers_its_angle_and_side(angle, channel):
+    down, right = np.mgrid[:20, :20]
+    ramp = 40 + right * np.sin(np.radians(angle)) + down * np.cos(np.radians(angle))
+    layers = [Receptors("receptors", "pixels", False), Edges("s1", "receptors", signed=True)]
+    strengths = reference.responses(layers, ramp, "s1")[0].mean(axis=(1, 2))
+    expected = np.cos(np.radians(45 * (np.arange(8) - channel))).clip(min=0) ** 8
+    assert_allclose(strengths / strengths.max(), expected, atol=0.01)
+    orientations = hmax.Hierarchy(layers).units("s1", (20, 20))["orientation"]
+    assert orientations[channel * 19**2] == angle % 180
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["stock", "colour", "pnas2007"])
 def test_the_named_models_agree_with_the_reference(name):
@@ -153,6 +215,9 @@ def test_to_colour_a_grey_image_has_luminance_alone():
         (lambda: [S1, C1, Match("s2", "c1", [np.ones((2, 4, 2, 2))])], "wrap your arrays"),
         (lambda: [S1, C1, Match("s2", "c1", DENSE, "distance"), Pool("c2", "s2", 2)], "response"),
         (lambda: [S1, C1, Match("s2", "c1", Prototypes([np.ones((2, 5, 2, 2))]))], "5 channels"),
+        (lambda: [Pyramid("p", "pixels", 2), Edges("s1", "p")], "put Receptors before p"),
+        (lambda: [S1, C1, Compete("s2", "c1", BOOK)], "reads 3 channels"),
+        (lambda: [Codebook(np.ones((2, 2)), BOOK.axes, BOOK.mean)], "a codebook needs"),
         (lambda: [Group([[1.0]], mask=[[[0, 0, 3]]], size=3)], "outside the 3 x 3"),
         (lambda: [Prototypes([Group([[1.0]], mask=[[[0, 0, 0]]], size=3)])], "cosine"),
     ],

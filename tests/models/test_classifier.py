@@ -10,14 +10,14 @@ from PIL import Image, ImageDraw
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
 import hmax
 from hmax import stimuli
-from hmax._backends.compiled.dictionary import standardise
+from hmax._estimators import read_out
 from hmax._estimators.augmentation import AUGMENTATIONS, altered_copies
-from hmax._estimators.whitening import whiten
 
 SMALL = hmax.HMAXClassifier(
     n_prototypes=8, patch_size=4, n_parts=8, image_size=48, n_threads=1, random_state=0
@@ -43,18 +43,19 @@ def fitted():
     return clone(SMALL).fit(IMAGES, TILTS)
 
 
-@pytest.mark.parametrize("angles", [(-45, 45), (-12, 12), (0, 60, 120)])
-def test_defaults_tell_tilts_apart_at_any_image_size(angles):
-    y = np.tile(angles, 10)
+@pytest.mark.slow
+def test_defaults_tell_tilts_apart_at_any_image_size():
+    y = np.tile([-60, -12, 12, 60], 8)
     model = hmax.HMAXClassifier(random_state=0).fit(gratings(y), y)
     for shape in (64, 64), (32, 32), (150, 260):
         assert model.score(gratings(y, shape, seed=1), y) == 1
 
 
+@pytest.mark.slow
 def test_defaults_read_tiny_digits():
     images, y = (digits := load_digits()).images, digits.target
     model = hmax.HMAXClassifier(random_state=0).fit(images[:300], y[:300])
-    assert model.image_size_ == 64
+    assert model.image_size_ == 96
     assert model.score(images[1400:], y[1400:]) > 0.88  # An RBF SVM on the pixels gets 0.879.
 
 
@@ -68,7 +69,8 @@ def test_defaults_find_small_shapes_anywhere():
         ImageDraw.Draw(picture).regular_polygon(circle, (3, 4, 30)[label], rng.uniform(0, 360), 180)
         image += np.asarray(picture)
     model = hmax.HMAXClassifier(random_state=0).fit(images[:60], y[:60])
-    assert model.score(images[60:], y[60:]) > 0.9
+    assert model.score(images[60:], y[60:]) > 0.98
+    assert model.locality_ < 0.5
 
 
 @pytest.mark.slow
@@ -83,7 +85,7 @@ def test_plain_faces_teach_it_harshly_lit_ones_whichever_label_sorts_last():
 @pytest.mark.slow
 def test_defaults_recognise_forty_people(data_dir):
     orl = np.load(data_dir / "orl.npz")
-    images, people, seen = orl["images"], orl["subject"], np.arange(400) % 2 == 1
+    images, people, seen = orl["images"], orl["subject"], np.arange(400) % 10 < 3
     model = hmax.HMAXClassifier(random_state=0).fit(images[seen], people[seen])
     assert model.score(images[~seen], people[~seen]) > 0.95
 
@@ -93,7 +95,7 @@ def test_scores_depend_on_the_seed_but_not_on_threads_or_company(fitted):
     again = clone(SMALL).set_params(n_threads=3).fit(list(IMAGES), TILTS)
     np.testing.assert_array_equal(again.decision_function(IMAGES), scores)
     np.testing.assert_allclose(
-        fitted.decision_function([np.ones((9, 90)), IMAGES[3]])[1], scores[3]
+        fitted.decision_function([np.ones((9, 90)), IMAGES[3]])[1], scores[3], atol=1e-5
     )
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(IMAGES), TILTS)
     other = clone(SMALL).set_params(random_state=1).fit(IMAGES, TILTS)
@@ -106,12 +108,122 @@ def test_gain_and_offset_change_nothing(fitted, image, gain, offset):
     np.testing.assert_array_equal(first, second)
 
 
-def test_scores_are_a_linear_read_out_of_c2(fitted):
-    images = fitted.preprocess(IMAGES)
-    c2 = np.hstack([fitted.features_.transform(images), fitted.parts_.transform(images)])
+def test_scores_are_a_linear_read_out_of_its_features(fitted):
+    pooled = hmax.features(IMAGES, model=fitted).values
     np.testing.assert_allclose(
-        c2 @ fitted.coef_[0] + fitted.intercept_, fitted.decision_function(IMAGES)
+        pooled @ fitted.coef_[0] + fitted.intercept_, fitted.decision_function(IMAGES), atol=1e-5
     )
+
+
+def test_colour_alone_tells_classes_apart():
+    grey = stimuli.scene_crops(24, 48, random_state=0)[..., None]
+    tints = np.array([[1, 0.6, 0.8], [0.7, 0.75, 0.8]])  # of about one luminance
+    y = np.arange(24) % 2
+    images = grey * tints[y, None, None]
+    assert clone(SMALL).fit(images[:12], y[:12]).score(images[12:], y[12:]) == 1
+
+
+def test_place_alone_tells_classes_apart_unless_locality_is_zero():
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    images = np.zeros((60, 64, 64))
+    for image, label in zip(images, y, strict=True):
+        top, left = rng.integers(24, 32), rng.integers(14, 20) + 22 * label
+        image[top : top + 8, left : left + 8] = 1
+    chosen, blind = (
+        clone(SMALL).set_params(locality=locality).fit(images[:20], y[:20])
+        for locality in (None, 0)
+    )
+    assert chosen.score(images[20:], y[20:]) == 1
+    units = hmax.features(images[:1], model=blind)
+    assert not blind.coef_[0, [name.startswith("c2") for name in units.columns]].any()
+
+
+def test_weights_decide_between_labels_that_disagree():
+    images, y = [*IMAGES, *IMAGES], np.r_[TILTS, -TILTS]
+    for weights, expected in ([9, 1], TILTS), ([1, 9], -TILTS):
+        model = clone(SMALL).fit(images, y, sample_weight=np.repeat(weights, 8))
+        np.testing.assert_array_equal(model.predict(IMAGES), expected)
+
+
+def test_a_weight_of_zero_leaves_an_image_out_and_the_unit_of_weights_is_free(fitted):
+    images, y = [*IMAGES, IMAGES[0], IMAGES[1]], [*TILTS, 30, 77]
+    model = clone(SMALL).fit(images, y, sample_weight=[1e-30] * 8 + [0, 0])
+    np.testing.assert_array_equal(model.decision_function(IMAGES), fitted.decision_function(IMAGES))
+
+
+@pytest.mark.parametrize("weights", [[1] * 7, [0] * 8, [1, -1] * 4, [1, np.inf] * 4, ["1"] * 8])
+def test_bad_weights_are_explained(weights):
+    with pytest.raises(ValueError, match="sample_weight"):
+        clone(SMALL).fit(IMAGES, TILTS, sample_weight=weights)
+
+
+@pytest.mark.parametrize("wrong", [0, 0.35])
+def test_probabilities_are_as_sure_as_the_labels_allow(wrong):
+    rng, y = np.random.default_rng(0), np.arange(600) % 3
+    images = gratings(60 * y, (24, 24))
+    y = np.where(rng.random(600) < wrong, (y + rng.integers(1, 3, 600)) % 3, y)
+    model = clone(SMALL).set_params(augment=()).fit(images[:300], y[:300])
+    odds = model.predict_proba(images[300:])
+    np.testing.assert_allclose(odds.sum(axis=1), 1)
+    np.testing.assert_array_equal(odds.argmax(axis=1), model.predict(images[300:]))
+    assert odds.max(axis=1).mean() == pytest.approx(np.mean(odds.argmax(1) == y[300:]), abs=0.07)
+
+
+def test_one_image_of_each_class_is_enough():
+    model = clone(SMALL).fit(IMAGES[:2], TILTS[:2])
+    assert model.score(IMAGES, TILTS) == 1
+    assert 0.5 < model.predict_proba(IMAGES[2:3]).max() < 1
+
+
+def test_the_evidence_lies_on_the_object_and_adds_up_to_the_score():
+    def scene(angle, top, left, seed):
+        image = np.zeros((120, 160))
+        image[top : top + 40, left : left + 40] = gratings([angle], (40, 40), seed)[0] / 3
+        return image
+
+    places = np.random.default_rng(0).integers([80, 120], size=(12, 2))
+    y = np.resize([-45, 45], 12)
+    images = [scene(y[i], *places[i], i) for i in range(12)]
+    model = clone(SMALL).set_params(image_size=96, n_parts=32, augment=()).fit(images, y)
+    both = scene(45, 70, 10, 20) + scene(-45, 10, 110, 21)
+    for label, sign, (row, col) in (45, 1, (90, 30)), (-45, -1, (30, 130)):
+        evidence = model.evidence(both, label)
+        assert evidence.shape == both.shape
+        assert np.hypot(*np.subtract(np.divmod(evidence.argmax(), 160), (row, col))) < 25
+        score = model.decision_function([both])[0] - model.intercept_[0]
+        assert evidence.sum() == pytest.approx(sign * score, abs=1e-4)
+    with pytest.raises(ValueError, match="the classes are -45, 45"):
+        model.evidence(both, "cat")
+
+
+@pytest.mark.parametrize(("block_rows", "tolerance"), [(5000, 1e-3), (25, 0.05)])
+def test_the_read_out_is_ridge_regression_in_one_block_or_many(block_rows, tolerance, monkeypatch):
+    monkeypatch.setattr(read_out, "BLOCK_ROWS", block_rows)
+    rng, labels = np.random.default_rng(0), np.arange(90) % 3
+    maps = [rng.integers(2**16, size=(90, width), dtype=np.uint16) for width in (200, 100)]
+    weights = rng.uniform(0.5, 2, 90) * (np.arange(90) > 9)
+    features = read_out.TrainingFeatures(maps, [True, False], np.arange(90), 2)
+    found = features.fit(labels, weights, ridge=0.5, locality=3)
+    scaled = [
+        (each - each.mean(axis=0)) * np.sqrt(share / each.var(axis=0).sum())
+        for each, share in zip(maps, (0.75, 0.25), strict=True)
+    ]
+    ridge = Ridge(alpha=0.5).fit(np.hstack(scaled), 2 * np.eye(3)[labels] - 1, weights)
+    expected = ridge.predict(np.hstack(scaled))
+    np.testing.assert_allclose(features.scores(found, np.arange(90)), expected, atol=tolerance)
+
+
+def test_left_out_scores_are_those_of_a_fit_without_the_family():
+    rng, labels, families = np.random.default_rng(0), np.arange(30) % 3, np.arange(30) % 12
+    maps = [rng.integers(2**16, size=(30, 40), dtype=np.uint16) for _ in range(2)]
+    features = read_out.TrainingFeatures(maps, [True, False], families, 1)
+    targets = 2 * np.eye(3)[labels] - 2 / 3
+    solver = read_out._Solver(features.blocks[0], 1.0, np.full(30, 0.5, np.float32))
+    _, errors = features._left_out(solver, targets, labels)
+    for family in 0, 11:
+        own = np.flatnonzero(families == family)
+        refitted = features.scores(features.fit(labels, 1.0 * (families != family), 0.5, 1), own)
+        np.testing.assert_allclose((targets - errors)[own] - 1 / 3, refitted, atol=0.01)
 
 
 def test_a_rare_class_is_still_predicted():
@@ -127,13 +239,11 @@ def test_flat_images_give_finite_scores():
 @pytest.mark.parametrize(
     "change",
     [
-        {"matching": "euclidean"},
         {"locality": 0},
         {"whitening": 0},
         {"n_parts": 0},
         {"augment": ()},
         {"augment": "blur"},
-        {"preset": "gabor"},
         {"patch_size": (2, 5)},
         {"patches_per_image": 3},
         {"C": 10},
@@ -169,7 +279,8 @@ def test_grid_search():
         ({"augment": True}, TILTS, "augment"),
         ({"C": 0}, TILTS, "C must"),
         ({"image_size": 10**6}, TILTS, "image_size"),
-        ({"patch_size": 30}, TILTS, "image_size"),
+        ({"patch_size": 15}, TILTS, "image_size"),
+        ({"locality": -1}, TILTS, "locality"),
     ],
 )
 def test_bad_input_is_explained_and_leaves_it_unfitted(change, y, cause):
@@ -193,12 +304,3 @@ def test_copies_differ_but_keep_left_and_right(kind):
     copies = altered_copies([image] * 20, [image * 0], [kind], np.random.RandomState(0))
     assert len({each.tobytes() for each in copies}) > 15
     assert np.mean(copies, axis=0)[:, :30].max() > 2 * np.mean(copies, axis=0)[:, 32:].max()
-
-
-def test_whitening_discounts_what_varies_among_all_patches():
-    rng = np.random.default_rng(0)
-    common, telling = standardise(rng.normal(size=(2, 4, 3, 3)))
-    background = rng.normal(size=(2000, 1, 1, 1)) * common + rng.normal(0, 0.05, (2000, 4, 3, 3))
-    template = standardise(whiten((common + telling)[None], background, 1))[0]
-    assert np.vdot(template, telling) > 0.9
-    assert abs(np.vdot(template, common)) < 0.15

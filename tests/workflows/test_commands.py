@@ -68,11 +68,19 @@ def test_a_patch_file_gives_the_numbers_of_pytorch_hmax(run, golden, tmp_path):
 
 
 def test_train_then_predict(run, tmp_path):
-    report = run("train classes -n 8 --patch-size 3 --folds 2 -o m.hmax")
+    report = run("train classes -n 8 --patch-size 3 --folds 2 -o m.hmax --confusion c.csv")
     assert "Classes: across, down" in report
-    assert "down: 6 of 6 correct" in report
+    assert "down: 6 of 6 correct (recall 1.00, precision 1.00)" in report
+    assert report.split()[-8:] == ["1", "across", "6", "0", "2", "down", "0", "6"]
+    assert (tmp_path / "c.csv").read_text().splitlines()[-1] == '"down",6,1,1,0,6'
     assert "classes: across, down" in run("info m.hmax")
-    run("show prototypes -m m.hmax -o prototypes.svg")
+    for picture in "prototypes", "matches classes", "layers classes/down/8.png":
+        run(f"show {picture} -m m.hmax -o picture.svg --overwrite")
+    run("show evidence classes/down/8.png -m m.hmax --label across -o evidence.svg")
+    assert "evidence for across" in (tmp_path / "evidence.svg").read_text()
+    [row] = csv.DictReader(run("predict m.hmax classes/down/8.png --probabilities").splitlines())
+    assert float(row["probability_down"]) == pytest.approx(1 - float(row["probability_across"]))
+    assert float(row["probability_down"]) > 0.8
     printed = run("predict m.hmax classes")
     assert all(row["name"].startswith(row["label"]) for row in csv.DictReader(printed.splitlines()))
     assert len(printed.splitlines()) == 13

@@ -1,9 +1,12 @@
 import shutil
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.datasets import load_digits
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
@@ -34,6 +37,33 @@ def test_the_score_comes_from_images_that_were_not_trained_on(gratings, monkeypa
 
     result = train(gratings, ["common"] * 9 + ["rare"] * 3, model=Memoriser())
     assert (result.score, result.folds) == (0.5, 3)
+
+
+def test_folds_that_share_their_features_score_as_separate_fits_do():
+    class FittedAnew(hmax.HMAXClassifier):
+        pass
+
+    images, labels = (digits := load_digits()).images[:150], digits.target[:150]
+    settings = SMALL.get_params() | {"augment": "blur", "image_size": 48, "n_parts": 32}
+    shared = train(images, labels, model=hmax.HMAXClassifier(**settings), folds=2)
+    apart = train(images, labels, model=FittedAnew(**settings), folds=2)
+    assert shared.score == pytest.approx(apart.score, abs=0.06)
+    np.testing.assert_allclose(shared.model.coef_, apart.model.coef_, atol=1e-6)
+    shuffled = np.random.default_rng(0).permutation(labels)
+    assert train(images, shuffled, model=hmax.HMAXClassifier(**settings), folds=2).score < 0.2
+
+
+def test_the_confusion_matrix_and_each_class_s_scores(tmp_path):
+    labels, given = np.array(list("aaab=")), np.array(list("aabba"))
+    model = SimpleNamespace(classes_=np.unique(labels))
+    result = hmax.Training(model, 0.0, list("12345"), labels, given, 2, 5)
+    assert result.confusion.tolist() == [[0, 1, 0], [0, 2, 1], [0, 0, 1]]
+    np.testing.assert_allclose(result.by_class["recall"], [0, 2 / 3, 1])
+    np.testing.assert_allclose(result.by_class["precision"], [np.nan, 2 / 3, 1 / 2])
+    result.save_confusion(tmp_path / "c.csv")
+    table = pd.read_csv(tmp_path / "c.csv", index_col="class")
+    assert table.index.tolist() == ["'=", "a", "b"]
+    assert table.loc["a", ["images", "given_a", "given_b"]].tolist() == [3, 2, 1]
 
 
 def test_every_way_of_giving_labels(folder, gratings, tmp_path, caplog):

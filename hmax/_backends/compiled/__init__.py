@@ -10,15 +10,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from hmax._backends.compiled import s2
 from hmax._backends.compiled.c1 import filter_and_pool
+from hmax._backends.compiled.competing import averaged_edges, binned_maxima
 from hmax._backends.compiled.dictionary import plan_for
 from hmax._backends.compiled.packed import Packed, pack, split_phases
 from hmax._backends.compiled.runtime import current_variant, run
-from hmax._backends.plain import Maps, Plain, matched_cells, tuned
-from hmax._threads import thread_map
+from hmax._backends.plain import Maps, Plain, compressed, matched_cells, tuned, unit_length
 from hmax.layers._geometry import (
     Grid,
     Grids,
@@ -27,9 +26,10 @@ from hmax.layers._geometry import (
     merged_scales,
     pooled_grids,
     pooling_windows,
+    shrinking,
 )
-from hmax.layers._layers import Corners, Filter, Match, Pool
-from hmax_core.scales import MergeTask
+from hmax.layers._layers import Compete, Corners, Edges, Filter, Match, Pool, RegionPool
+from hmax_core.scales import MergeTask, ShrinkTask
 
 _SINGLE_PIXELS = Pool("s1", "s1", window=1, grid="corner")
 
@@ -48,17 +48,21 @@ class Compiled(Plain):
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
 
+    def receptors(self, source: Maps, grids: Grids) -> Maps:
+        [pixels] = source.arrays
+        exact = np.float64 if pixels.dtype == np.float64 else np.float32
+        return Maps(grids, [compressed(pixels.astype(exact, "C")).astype(np.float32, copy=False)])
+
     def pyramid(self, source: Maps, grids: Grids) -> Maps:
-        [images] = source.arrays
-
-        def shrink(plane: np.ndarray) -> list[np.ndarray]:
-            picture = Image.fromarray(plane.astype(np.float32, copy=False))
-            sizes = (grid.shape[:0:-1] for grid in grids[1:])
-            return [np.asarray(picture.resize(size, Image.Resampling.BILINEAR)) for size in sizes]
-
-        planes = thread_map(shrink, images.reshape(-1, *images.shape[2:]), self.n_threads)
-        shapes = ((len(images), *grid.shape) for grid in grids[1:])
-        return Maps(grids, [images, *map(np.reshape, zip(*planes, strict=True), shapes)])
+        scales = [images] = list(source.arrays)
+        planes = np.ascontiguousarray(images, np.float32).reshape(-1, *images.shape[2:])
+        for grid in grids[1:]:
+            small = np.empty((len(planes), *grid.shape[1:]), np.float32)
+            taps = map(shrinking, planes.shape[1:], small.shape[1:])
+            down, across = ((starts, weights.astype(np.float32)) for starts, weights in taps)
+            run(ShrinkTask(current_variant(), planes, down, across, small), self.n_threads)
+            scales.append(small.reshape(len(images), *grid.shape))
+        return Maps(grids, scales)
 
     def filter(self, layer: Filter, source: Maps, grids: Grids) -> Maps:
         def unpooled() -> Iterator[np.ndarray]:
@@ -72,6 +76,25 @@ class Compiled(Plain):
                     yield from maps.arrays
 
         return Deferred(layer, source, grids, lambda: list(unpooled()))
+
+    def edges(self, layer: Edges, source: Maps, grids: Grids) -> Maps:
+        whole = partial(super().edges, layer, source, grids)
+        return Deferred(layer, source, grids, lambda: whole().arrays)
+
+    def compete(self, layer: Compete, source: Maps, grids: Grids) -> Maps:
+        whole = partial(binned_maxima, layer, source, grids, None, self.n_threads)
+        return Deferred(layer, source, grids, whole)
+
+    def region_pool(self, layer: RegionPool, source: Maps, grids: Grids) -> Maps:
+        if isinstance(source, Deferred) and isinstance(source.layer, Compete):
+            below = source.layer, source.source, source.grids
+            cells = np.stack(binned_maxima(*below, layer.n_regions + 1, self.n_threads))
+            cells = np.maximum(cells[..., 1:, :], cells[..., :-1, :])
+            return Maps(grids, list(unit_length(np.maximum(cells[..., 1:], cells[..., :-1]))))
+        if layer.n_regions == 1:
+            peaks = (cells.max((2, 3), keepdims=True, initial=0) for cells in source.arrays)
+            return Maps(grids, list(map(unit_length, peaks)))
+        return super().region_pool(layer, source, grids)
 
     def match(self, layer: Match, source: Maps, grids: Grids) -> Maps:
         prototypes = layer.prototypes
@@ -94,7 +117,9 @@ class Compiled(Plain):
 
     def pool(self, layer: Pool, source: Maps, grids: Grids) -> Maps:
         below: Any = getattr(source, "layer", None)
-        if not isinstance(source, Deferred) or not (isinstance(below, Filter) or _is_sparse(below)):
+        is_fused = isinstance(below, Filter) or _is_sparse(below)
+        is_fused = isinstance(below, Edges) if layer.average else is_fused
+        if not isinstance(source, Deferred) or not is_fused:
             return super().pool(layer, source, grids)
 
         def squares(grid: Grid) -> list[Windows]:
@@ -103,6 +128,10 @@ class Compiled(Plain):
         unmerged = grids if layer.n_scales == 1 else pooled_grids(layer, source.grids)
         if isinstance(below, Filter):
             pooled = filter_and_pool(below, layer, source.source, unmerged, self.n_threads)
+        elif isinstance(below, Edges):
+            scales = zip(source.source.arrays, unmerged, strict=True)
+            arrays = [averaged_edges(below, layer, *scale, self.n_threads) for scale in scales]
+            pooled = Maps(unmerged, arrays)
         else:
             pooled = self._sparse(below, source.source, source.grids, unmerged, squares)
             for array in pooled.arrays if layer.sqrt else ():
@@ -127,7 +156,7 @@ class Compiled(Plain):
         return Packed(grids, packed.cells)  # the coarsest maps stay behind, unused
 
     def global_pool(self, source: Maps, grids: Grids, least: bool) -> Maps:
-        if not isinstance(source, Deferred) or isinstance(source.layer, Filter):
+        if not isinstance(source, Deferred) or not isinstance(source.layer, Match | Corners):
             return super().global_pool(source, grids, least)
         layer, cells = source.layer, pack(source.source)
         if isinstance(layer, Corners):

@@ -12,6 +12,7 @@ from hmax.cli import _options as options
 @options.paths
 @options.output("The model file (.hmax) to write, or a MATLAB patch file (.mat).")
 @options.dictionary
+@options.preset
 @click.option(
     "--learning",
     type=click.Choice(["kmeans", "sample"]),

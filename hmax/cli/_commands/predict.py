@@ -11,6 +11,7 @@ from hmax.cli import _options as options
 @click.argument("model")
 @options.paths
 @options.output("The .csv file to write.  [default: print the table]", required=False)
+@click.option("--probabilities", is_flag=True, help="Give probabilities, not decision values.")
 @options.reading
 @options.running
 @options.scheduler
@@ -19,6 +20,7 @@ def command(
     paths: tuple[str, ...],
     out: str | None,
     overwrite: bool,
+    probabilities: bool,
     quiet: bool,
     **settings: Any,
 ) -> None:
@@ -38,7 +40,7 @@ def command(
         options.check_output(out, overwrite, model, *paths)
     predictions = predict(model, paths, progress=not quiet, **settings)
     if out is None:
-        click.echo(predictions.to_csv(), nl=False)
+        click.echo(predictions.to_csv(probabilities), nl=False)
     else:
-        predictions.save(out, overwrite=overwrite)
+        predictions.save(out, overwrite=overwrite, probabilities=probabilities)
         click.echo(f"Wrote {out}: {len(predictions.names):,} images")

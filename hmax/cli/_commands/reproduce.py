@@ -74,3 +74,16 @@ def mirror(**settings: Any) -> None:
 def invariance(**settings: Any) -> None:
     """View-tuned units on paperclips (Riesenhuber and Poggio 1999)."""
     _run("invariance", **settings)
+
+
+@command.command()
+@click.option(
+    "--data",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder with a subfolder for each class, or with such folders named train and test.",
+)
+@_shared_options
+def objects(**settings: Any) -> None:
+    """Object recognition from 1 to 30 images of each class, as on Caltech-101."""
+    _run("objects", **settings)

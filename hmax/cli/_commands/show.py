@@ -31,7 +31,7 @@ def _draw(out: str, overwrite: bool, inputs: list[Any], picture: Callable[[], An
 
 @click.group()
 def command() -> None:
-    """Draw layers, prototypes, best matches or an RDM."""
+    """Draw layers, prototypes, best matches, an RDM or a classifier's evidence."""
 
 
 @command.command()
@@ -45,6 +45,19 @@ def layers(image: str, out: str, overwrite: bool, **settings: Any) -> None:
 
     model = options.take_model(settings)
     _draw(out, overwrite, [image, model], lambda: show.layers(image, model=model, **settings))
+
+
+@command.command()
+@click.argument("image")
+@_output
+@click.option("--model", "-m", required=True, metavar="FILE", help="A model from `hmax train`.")
+@click.option("--label", metavar="CLASS", help="The class to show.  [default: the predicted one]")
+@options.reading
+def evidence(image: str, out: str, overwrite: bool, **settings: Any) -> None:
+    """Where in an image the evidence for its class lies."""
+    from hmax.plots import show
+
+    _draw(out, overwrite, [image, settings["model"]], lambda: show.evidence(image, **settings))
 
 
 @command.command()
