@@ -55,7 +55,8 @@ def build(name: str) -> Workload:
         if gabor:
             model = hmax.HMAX("serre2007", None, 400, range(2, 17, 2), learning="sample")
         model.set_params(output="distance", alpha=1.0, random_state=0)
-        c2 = baseline.LearnedC2(model.fit(photographs(100, size, "train")).prototypes_, gabor)
+        learned = model.fit(photographs(100, size, "train")).prototypes_
+        c2 = baseline.LearnedC2([group.copy() for group in learned], gabor)
         workload = Workload(
             images, model, lambda xs: model.transform(xs) ** 2, lambda xs: [c2(c1(x)) for x in xs]
         )

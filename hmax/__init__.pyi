@@ -20,6 +20,7 @@ from ._images.preparing import read_image as read_image
 from ._images.source import open_images as open_images
 from ._saving.model_files import load as load
 from ._saving.model_files import save as save
+from ._torch import to_torch as to_torch
 from ._workflows.faces import detect_faces as detect_faces
 from ._workflows.features import Features as Features
 from ._workflows.features import features as features

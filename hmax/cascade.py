@@ -1,10 +1,10 @@
 """The whole model: run a list of layers on a back end."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-import numpy as np
-
-from hmax._backends.plain import Maps, Plain
+from hmax._arrays import Array
+from hmax._backends.maps import Maps
+from hmax._backends.plain import Plain
 from hmax.layers._geometry import lay_out
 from hmax.layers._layers import (
     PIXELS,
@@ -26,12 +26,17 @@ from hmax.layers._layers import (
 
 
 def run(
-    layers: Layers, images: np.ndarray, wanted: Collection[str], backend: Plain
+    layers: Layers,
+    images: Array,
+    wanted: Collection[str],
+    backend: Plain,
+    watch: Callable[[str, Maps], Maps] | None = None,
 ) -> dict[str, Maps]:
     """The maps of the `wanted` layers, for (image, channel, row, column) pixels.
 
     Each kind of layer is one operation of the back end. `hmax/_backends/plain.py` spells out their
     arithmetic. The compiled back end gives the same numbers, and fuses each S layer with its C.
+    `watch` is given each layer's name and maps, and returns the maps to go on with.
     """
     layers = leading_to(layers, wanted)
     grids = lay_out(layers, (images.shape[2], images.shape[3]))
@@ -63,4 +68,6 @@ def run(
             case GlobalPool():
                 least = gives_distances(by_name[layer.input])
                 maps[layer.name] = backend.global_pool(source, grid, least)
+        if watch:
+            maps[layer.name] = watch(layer.name, maps[layer.name])
     return {name: maps[name] for name in wanted}

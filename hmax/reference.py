@@ -10,10 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from hmax import cascade
-from hmax._backends import plain
-from hmax.layers._layers import Filter, Layer, check_layers
+from hmax._backends import formulas, plain
+from hmax._backends.maps import Maps
+from hmax.layers._geometry import Axis, Grid, window_starts
+from hmax.layers._layers import Filter, Layer, Match, check_layers
 from hmax.layers._presets import Preset
-from hmax.layers._prototypes import Group
+from hmax.layers._prototypes import Group, Prototypes
 
 __all__ = ["c1", "responses", "s1", "squared_distances", "standard_c2"]
 
@@ -44,7 +46,7 @@ def c1(image: np.ndarray, preset: Preset) -> list[np.ndarray]:
 
 def standard_c2(bands: list[np.ndarray]) -> np.ndarray:
     """The hard-wired units: Gaussians around four cells at 1, at their best over all positions."""
-    maps = (plain.corner_distances(cells[None].astype(np.float64))[0] for cells in bands)
+    maps = (formulas.corner_distances(cells[None].astype(np.float64))[0] for cells in bands)
     return np.exp(np.min([each.min(axis=(1, 2), initial=np.inf) for each in maps], axis=0) / -2)
 
 
@@ -52,4 +54,8 @@ def squared_distances(
     cells: np.ndarray, prototypes: np.ndarray, overhang: bool = False, matching: str = "euclidean"
 ) -> np.ndarray:
     """Learned units on one band, as (prototype, row, column). C2 takes the least of them all."""
-    return plain.squared_distances(cells[None], Group(prototypes), matching, overhang)[0]
+    layer = Match("s2", "c1", Prototypes((Group(prototypes),), 1, matching, overhang), "squared")
+    counts = (len(window_starts(n, prototypes.shape[2], overhang)) for n in cells.shape[1:])
+    down, across = (Axis(count, 0, 1, 1, 1) for count in counts)
+    grids = (Grid(len(prototypes), down, across),)
+    return plain.Plain().match(layer, Maps(grids, [cells[None]]), grids).arrays[0][0]

@@ -1,15 +1,21 @@
-"""Every layer in plain float64 NumPy: slow, short, and meant to be read beside the papers.
+"""Every layer on plain arrays: slow, short, and meant to be read beside the papers.
 
-The tests hold the compiled back end to this one, and this one to other implementations.
+On NumPy it runs in float64. The tests hold the compiled back end to that, and that to other
+implementations. On PyTorch, `pytorch.py` replaces the primitives at the end of `Plain`.
 """
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from hmax._arrays import Array, inverse_root, library, like, pad, root, widened
+from hmax._backends import formulas
+from hmax._backends.maps import Formula, Formulas, Maps
+from hmax.layers._filters import unit_filters
 from hmax.layers._geometry import (
+    Grid,
     Grids,
     Windows,
     by_band,
@@ -20,91 +26,60 @@ from hmax.layers._geometry import (
     pooling_windows,
     region_bins,
     shrinking,
-    window_starts,
 )
 from hmax.layers._layers import (
     CONTRAST_FLOOR,
-    DARK_LEVEL,
-    LENGTH_FLOOR,
-    ROOT_FLOOR,
     Compete,
     Corners,
     Edges,
     Filter,
+    Layer,
     Match,
     Pool,
     RegionPool,
 )
-from hmax.layers._prototypes import RELATIVE_FLOOR, RELATIVE_LEVEL, Group, standardise
+from hmax.layers._numbers import numbers_of
+from hmax.layers._prototypes import standardise
 
-LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601, as in Pillow and MATLAB's rgb2gray
-RED_GREEN, YELLOW_BLUE = np.array([0.5, -0.5, 0]), np.array([0.25, 0.25, -0.5])
-
-Arrays = Sequence[np.ndarray]
-
-
-class Maps:
-    """A layer's responses: an (image, channel, row, column) array for each of its grids.
-
-    Given a function, it makes the arrays only when they are asked for. A later layer that can do
-    without them then saves the work.
-    """
-
-    def __init__(self, grids: Grids, arrays: Arrays | Callable[[], Arrays]) -> None:
-        self.grids, self._arrays = grids, arrays
-
-    @property
-    def arrays(self) -> Arrays:
-        if callable(self._arrays):
-            self._arrays = self._arrays()
-        return self._arrays
-
-    def in_bands(self, grids: Grids) -> list[np.ndarray]:
-        """The arrays that have the same bands as the grids of another layer."""
-        by_number = {own.band: array for own, array in zip(self.grids, self.arrays, strict=True)}
-        return [by_number[grid.band] for grid in grids]
-
-    def rows(self) -> np.ndarray:
-        """All the responses to each image, as (image, unit)."""
-        rows = [array.reshape(len(array), array[0].size) for array in self.arrays]
-        return rows[0] if len(rows) == 1 else np.hstack(rows)
+_SPARSE_AT_ONCE = 2**22  # weights, once sparse prototypes are spread over their whole window
 
 
 class Plain:
     """One method for each kind of layer. `grids` are those of the maps that it returns."""
 
     def opponents(self, source: Maps, grids: Grids) -> Maps:
-        red_green_blue = np.moveaxis(source.arrays[0], 1, -1).astype(np.float64)
-        luminance = red_green_blue @ LUMA
-        middle = typical_level(luminance, axis=(1, 2))
-        colours = [middle + red_green_blue @ weights for weights in (RED_GREEN, YELLOW_BLUE)]
-        return Maps(grids, [np.stack([luminance, *colours], axis=1)])
+        return Maps(grids, [formulas.opponent_planes(widened(source.arrays[0]))])
 
     def receptors(self, source: Maps, grids: Grids) -> Maps:
-        return Maps(grids, [compressed(source.arrays[0].astype(np.float64))])
+        return Maps(grids, [formulas.compressed(widened(source.arrays[0]))])
 
     def pyramid(self, source: Maps, grids: Grids) -> Maps:
-        [images] = source.arrays
-        down = (_shrinking(images.shape[2], grid.down.n_units) for grid in grids)
-        across = (_shrinking(images.shape[3], grid.across.n_units) for grid in grids)
-        return Maps(grids, [a @ images @ b.T for a, b in zip(down, across, strict=True)])
+        images, scales = widened(source.arrays[0]), []
+        for grid in grids[1:]:
+            taps = map(shrinking, images.shape[2:], grid.shape[1:])
+            scales.append(_resampled(images, *taps))
+        return Maps(grids, [images, *scales])
 
     def filter(self, layer: Filter, source: Maps, grids: Grids) -> Maps:
-        sizes = [size for band in layer.sizes for size in band]
-        return Maps(grids, [simple_cells(layer, a, size) for a in source.arrays for size in sizes])
+        return Formulas(
+            grids, lambda: (each for a in source.arrays for each in self._simple_cells(layer, a))
+        )
 
     def edges(self, layer: Edges, source: Maps, grids: Grids) -> Maps:
-        return Maps(grids, [edge_cells(layer, pixels) for pixels in source.arrays])
+        return Maps(grids, [formulas.edge_cells(layer, widened(a)) for a in source.arrays])
 
     def pool(self, layer: Pool, source: Maps, grids: Grids) -> Maps:
-        pooled = []
-        for indices in by_band(source.grids):
-            cells = reduce(np.maximum, (source.arrays[index] for index in indices))
-            band = source.grids[indices[0]].band
-            for axis in (2, 3):
-                windows = pooling_windows(layer, band, cells.shape[axis])
-                cells = (_window_means if layer.average else _window_maxima)(cells, axis, windows)
-            pooled.append(rooted(layer, cells))
+        squares = [
+            [pooling_windows(layer, grid.band, length) for length in grid.shape[1:]]
+            for grid in source.grids
+        ]
+        if layer.average:
+            taps = ([(axis.starts, axis.weights) for axis in square] for square in squares)
+            each = [_resampled(cells, *own) for cells, own in zip(source.arrays, taps, strict=True)]
+        else:
+            each = self.window_maxima(source, squares)
+        bands = ([each[index] for index in indices] for indices in by_band(source.grids))
+        pooled = [formulas.rooted(layer, reduce(library(a[0]).maximum, a)) for a in bands]
         return self.merge_scales(layer, Maps(pooled_grids(layer, source.grids), pooled), grids)
 
     def merge_scales(self, layer: Pool, pooled: Maps, grids: Grids) -> Maps:
@@ -116,206 +91,191 @@ class Plain:
             for index in (index for index in coarser if pooled.grids[index].n_units):
                 rows = pooled.grids[index].down.nearest_to(grid.down)
                 cols = pooled.grids[index].across.nearest_to(grid.across)
-                cells = np.maximum(cells, pooled.arrays[index].take(rows, 2).take(cols, 3))
+                cells = library(cells).maximum(cells, pooled.arrays[index][:, :, rows][..., cols])
             merged.append(cells)
         return Maps(grids, merged)
 
     def match(self, layer: Match, source: Maps, grids: Grids) -> Maps:
-        prototypes, maps = layer.prototypes, []
-        cells = matched_cells(source, prototypes.matching).arrays
-        for group, columns, indices in zip(
-            prototypes.groups, prototypes.columns, by_group(grids), strict=True
-        ):
-            for array, grid in zip(cells, (grids[index] for index in indices), strict=True):
-                squared = squared_distances(array, group, prototypes.matching, prototypes.overhang)
-                squared = squared[..., :: prototypes.stride, :: prototypes.stride]
-                if group.places is not None:
-                    down = grid.down.centres / grid.down.extent - group.places[:, :1]
-                    across = grid.across.centres / grid.across.extent - group.places[:, 1:]
-                    squared += group.locality * (down[:, :, None] ** 2 + across[:, None] ** 2)
-                maps.append(tuned(layer, squared, columns))
-        return Maps(grids, maps)
+        def each_map() -> Iterator[Formula]:
+            cells = formulas.matched_cells(source, layer.prototypes.matching).arrays
+            for number, indices in enumerate(by_group(grids)):
+                for array, index in zip(cells, indices, strict=True):
+                    yield self._matches(layer, number, widened(array), grids[index])
+
+        return Formulas(grids, each_map)
 
     def compete(self, layer: Compete, source: Maps, grids: Grids) -> Maps:
-        book, maps = layer.codebook, []
-        for cells, grid in zip(source.in_bands(grids), grids, strict=True):
-            stride, taps = layer.stride(grid.band), layer.spacing * np.arange(book.size)
-            rows, cols = (stride * np.arange(count)[:, None] + taps for count in grid.shape[1:])
-            windows = cells[:, :, rows[:, None, :, None], cols[:, None]].astype(np.float64)
-            windows = np.moveaxis(windows, 1, 3)  # image, row, column, and the window's own axes
-            windows /= np.sqrt(np.square(windows).sum((3, 4, 5), keepdims=True) + layer.floor)
-            projected = np.einsum("nyxcvu,dcvu->nyxd", windows - book.mean, book.axes)
-            responses = np.moveaxis(projected @ book.prototypes.T, 3, 1).clip(min=0)
-            strongest = responses.max(axis=1, keepdims=True)
+        maps = []
+        for cells, grid in zip(map(widened, source.in_bands(grids)), grids, strict=True):
+            book = {name: like(values, cells) for name, values in self.numbers(layer).items()}
+            xp, steps = library(cells), (layer.stride(grid.band), layer.spacing)
+            energies = self._slide(cells**2, xp.ones_like(book["mean"][None]), grid, *steps)
+            projected = self._slide(cells, book["axes"], grid, *steps) / root(
+                energies + layer.floor
+            )
+            projected = projected - (book["axes"] * book["mean"]).sum((1, 2, 3))[:, None, None]
+            responses = xp.einsum("ndyx,kd->nkyx", projected, book["prototypes"]).clip(min=0)
+            strongest = xp.amax(responses, axis=1, keepdims=True)
             maps.append((responses - layer.inhibition * strongest).clip(min=0))
         return Maps(grids, maps)
+
+    def corners(self, layer: Corners, source: Maps, grids: Grids) -> Maps:
+        def responses(cells: Array) -> Array:
+            return library(cells).exp(formulas.corner_distances(cells) / -2)
+
+        return Maps(grids, lambda: list(map(responses, source.arrays)))
 
     def region_pool(self, layer: RegionPool, source: Maps, grids: Grids) -> Maps:
         maps = []
         for cells in source.arrays:
-            for axis in (2, 3):
-                bins = region_bins(cells.shape[axis], layer.n_regions + 1)
-                members = (
-                    np.flatnonzero((bins == i) | (bins == i + 1)) for i in range(layer.n_regions)
-                )
-                cells = np.stack(
-                    [cells.take(own, axis).max(axis, initial=0) for own in members], axis
-                )
-            maps.append(unit_length(cells))
+            cells = _region_maxima(cells, layer.n_regions).swapaxes(2, 3)
+            cells = _region_maxima(cells, layer.n_regions).swapaxes(2, 3)
+            maps.append(formulas.unit_length(cells))
         return Maps(grids, maps)
-
-    def corners(self, layer: Corners, source: Maps, grids: Grids) -> Maps:
-        return Maps(grids, [np.exp(corner_distances(cells) / -2) for cells in source.arrays])
 
     def global_pool(self, source: Maps, grids: Grids, least: bool) -> Maps:
-        best, maps = np.min if least else np.max, []
+        xp, maps = library(source.arrays[0]), []
+        best = xp.amin if least else xp.amax
         for indices in by_group(source.grids):
             bands = (source.arrays[index] for index in indices if source.grids[index].n_units)
-            maps.append(best([best(band, axis=(2, 3), keepdims=True) for band in bands], axis=0))
+            peaks = [best(band, axis=(2, 3), keepdims=True) for band in bands]
+            maps.append(best(xp.stack(peaks), axis=0))
         return Maps(grids, maps)
 
+    def _simple_cells(self, layer: Filter, images: Array) -> Iterator[Formula]:
+        """For each size, the filters' rectified responses over the length of the pixels."""
+        for filters, pixels, least_energy, is_live in self._filter_inputs(layer, images):
+            responses = self.correlate(pixels.reshape(-1, 1, *pixels.shape[2:]), filters[:, None])
+            responses = responses.reshape(*pixels.shape[:2], *responses.shape[1:])
+            energies = _box_sums(pixels**2, filters.shape[1])[:, :, None] + least_energy
+            parts = responses, energies, is_live[None, None, None]
+            yield Formula(partial(formulas.simple_cells, layer), parts)
 
-def simple_cells(layer: Filter, images: np.ndarray, size: int) -> np.ndarray:
-    """Each filter's rectified response, over the length of the pixels under it."""
-    pixels = images.astype(np.float64)
-    if width := layer.contrast_window:
-        detail = pixels - _squares(pixels, width, "mirror").mean(axis=(-2, -1))
-        variance = _squares(detail**2, width, "mirror").mean(axis=(-2, -1))
-        least = CONTRAST_FLOOR**2 * np.mean(pixels**2, axis=(2, 3), keepdims=True)
-        pixels = 2 + _divide(detail, np.sqrt(variance + least))
+    def _filter_inputs(self, layer: Filter, images: Array) -> Iterator[tuple[Array, ...]]:
+        """For each size: filters, padded pixels, the floor's energy, and where S1 is not blank."""
+        pixels = widened(images)
+        if width := layer.contrast_window:
+            detail = pixels - _local_mean(pixels, width)
+            least = CONTRAST_FLOOR**2 * (pixels**2).mean(axis=(2, 3), keepdims=True)
+            pixels = 2 + detail * inverse_root(_local_mean(detail**2, width) + least)
+        floor = layer.floor * formulas.typical_level(pixels, axis=(2, 3))[:, :, None]
+        banks = self.numbers(layer)
+        for size in (size for band in layer.sizes for size in band):
+            h, live = size // 2, np.ones(pixels.shape[2:], np.float32)
+            if layer.border == "blank":
+                live[: h + 1] = live[-h:] = live[:, : h + 1] = live[:, -h:] = 0
+            filters = unit_filters(like(banks[f"size_{size}"], pixels))
+            padded = pad(pixels, h, h, mirror=layer.border == "mirror")
+            yield filters, padded, (size * floor) ** 2, like(live, pixels)
 
-    squares = _squares(pixels, size, layer.border)
-    responses = np.einsum("ncyxvu,ovu->ncoyx", squares, layer.filters(size))
-    floor = layer.floor * typical_level(pixels, axis=(2, 3))
-    lengths = np.sqrt(np.einsum("ncyxvu,ncyxvu->ncyx", squares, squares) + (size * floor) ** 2)
-    rectified = abs(responses) if layer.rectification == "full" else np.maximum(responses, 0)
-    cells = _divide(rectified, lengths[:, :, None]).reshape(len(images), -1, *images.shape[2:])
-    if layer.border == "blank":
-        h = size // 2
-        cells[:, :, : h + 1] = cells[:, :, -h:] = cells[..., : h + 1] = cells[..., -h:] = 0
-    return cells
+    def _matches(self, layer: Match, number: int, cells: Array, grid: Grid) -> Formula:
+        """One group of prototypes on one band, from the sums that a squared distance expands to."""
+        prototypes, numbers, xp = layer.prototypes, self.numbers(layer), library(cells)
+        group, columns = prototypes.groups[number], prototypes.columns[number]
+        values = standardise(like(numbers[f"prototypes_{number}"], cells), prototypes.matching)
+        cells = cells[:, group.first_channel : group.n_channels]
+        cells = pad(cells, *overhang_cells(group.size, prototypes.overhang))
+        slide = partial(self._slide, grid=grid, stride=prototypes.stride)
+        if group.mask is None:
+            if prototypes.matching == "correlation" and grid.n_units:
+                # It ignores an offset, and smaller numbers lose less when the sums cancel.
+                cells = cells - cells.mean(axis=(1, 2, 3), keepdims=True)
+            ones = xp.ones_like(values[:1])
+            dots, energies, sums = slide(cells, values), slide(cells**2, ones), slide(cells, ones)
+        else:
+            window, mask = (group.n_channels, group.size, group.size), numbers[f"mask_{number}"]
+            step = max(1, _SPARSE_AT_ONCE // int(np.prod(window)))
+            batches = [slice(start, start + step) for start in range(0, len(group), step)]
+            dots, energies = (
+                xp.hstack([slide(of, self.spread(by[i], mask[i], window)) for i in batches])
+                for of, by in ((cells, values), (cells**2, xp.ones_like(values)))
+            )
+            sums = energies
+        rows, cols = (like(a.centres / a.extent, cells) for a in (grid.down, grid.across))
+        places = numbers.get(f"places_{number}")
+        away = formulas.from_places(group.locality, places, rows[None, :, None], cols[None, None])
+        function = partial(formulas.matches, layer, values, like(numbers["alpha"][columns], cells))
+        return Formula(function, [part[:, None] for part in (dots, energies, sums, away[None])])
 
+    def _slide(
+        self, cells: Array, weights: Array, grid: Grid, stride: int, spacing: int = 1
+    ) -> Array:
+        if not grid.n_units:
+            return like(np.zeros((len(cells), len(weights), *grid.shape[1:])), cells)
+        return self.correlate(cells, weights, stride, spacing)
 
-def compressed(pixels: np.ndarray) -> np.ndarray:
-    """What receptors make of pixels."""
-    pixels = pixels.clip(min=0)
-    peaks = pixels.max(axis=(1, 2, 3), keepdims=True)
-    return np.sqrt(pixels / np.where(peaks > 0, peaks, 1) + DARK_LEVEL)
+    # The primitives.
 
+    def numbers(self, layer: Layer) -> Mapping[str, Array]:
+        """The filters or prototypes of a layer, by name."""
+        return numbers_of(layer)
 
-def edge_cells(layer: Edges, pixels: np.ndarray) -> np.ndarray:
-    """The length of each 2 x 2 gradient times its cosine with each direction, to the eighth."""
-    right = np.diff(pixels[:, :, 1:] + pixels[:, :, :-1], axis=3)[:, :, None]
-    down = np.diff(pixels[..., 1:] + pixels[..., :-1], axis=2)[:, :, None]
-    normals = layer.normals[:, :, None, None]
-    across = right * normals[:, 0] + down * normals[:, 1]
-    across = np.concatenate([across, -across], 2).clip(min=0) if layer.signed else abs(across)
-    return (across * _divide(across, np.hypot(right, down)) ** 7).max(axis=1)
+    def correlate(self, cells: Array, weights: Array, stride: int = 1, spacing: int = 1) -> Array:
+        """The dot product of (unit, channel, p, p) weights with each whole window of the cells."""
+        width = (weights.shape[2] - 1) * spacing + 1
+        windows = sliding_window_view(cells, (width, width), axis=(2, 3))
+        windows = windows[:, :, ::stride, ::stride, ::spacing, ::spacing]
+        rows = zip(np.moveaxis(windows, 4, 0), np.moveaxis(weights, 2, 0), strict=True)
+        by_row = (np.tensordot(a, b, ((1, 4), (1, 2))) for a, b in rows)
+        return np.moveaxis(reduce(np.add, by_row), 3, 1)
 
+    def spread(self, values: Array, mask: Array, window: tuple[int, int, int]) -> Array:
+        """Sparse (unit, cell) values as (unit, channel, row, column) weights."""
+        weights = np.zeros((len(values), *window))
+        np.add.at(weights, (np.arange(len(values))[:, None], *np.moveaxis(mask, 2, 0)), values)
+        return weights
 
-def rooted(layer: Pool, cells: np.ndarray) -> np.ndarray:
-    if not layer.sqrt:
-        return cells
-    return np.sqrt(cells + ROOT_FLOOR) - ROOT_FLOOR**0.5 if layer.average else np.sqrt(cells)
-
-
-def unit_length(cells: np.ndarray) -> np.ndarray:
-    """Each (channel, row, column) map over its length."""
-    return cells / np.sqrt(np.square(cells).sum(axis=(-3, -2, -1), keepdims=True) + LENGTH_FLOOR)
-
-
-def typical_level(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
-    """The mean of the values, each weighted by itself, so that empty areas do not count."""
-    squares = np.square(values).sum(axis, keepdims=True, dtype=np.float64)
-    return _divide(squares, np.abs(values).sum(axis, keepdims=True, dtype=np.float64))
-
-
-def matched_cells(source: Maps, matching: str) -> Maps:
-    """The cells that prototypes are matched with. "relative" divides out the image's contrast."""
-    if matching != "relative":
-        return source
-    gains = RELATIVE_LEVEL / (typical_level(source.rows(), axis=1) + RELATIVE_FLOOR)
-    return Maps(source.grids, [a * gains[..., None, None].astype(a.dtype) for a in source.arrays])
-
-
-def squared_distances(cells: np.ndarray, group: Group, matching: str, overhang: bool) -> np.ndarray:
-    """From every window of (image, channel, row, column) cells to every prototype."""
-    sides = overhang_cells(group.size, overhang)
-    rows, cols = (len(window_starts(n, group.size, overhang)) for n in cells.shape[2:])
-    squared = np.empty((len(cells), len(group), rows, cols))
-    if not squared.size:
-        return squared
-    read = cells[:, group.first_channel : group.n_channels]
-    padded = np.pad(read.astype(np.float64), ((0, 0), (0, 0), sides, sides))
-    windows = sliding_window_view(padded, (group.size, group.size), axis=(2, 3))
-    windows = np.moveaxis(windows, 1, 3)  # image, row, column, and then the window's own axes
-    if group.mask is None:
-        compared = standardise(windows.reshape(len(cells) * rows * cols, -1), matching)
-    for index, prototype in enumerate(standardise(group.values.astype(np.float64), matching)):
-        if group.mask is not None:
-            read = windows[(..., *group.mask[index].T)]
-            compared = standardise(read.reshape(-1, len(prototype)), matching)
-        gaps = compared - prototype.ravel()
-        squared[:, index] = np.square(gaps).sum(axis=1).reshape(-1, rows, cols)
-    return squared
-
-
-def tuned(layer: Match, squared: np.ndarray, columns: slice) -> np.ndarray:
-    """Turn (image, prototype, row, column) squared distances into the layer's output, in place."""
-    if layer.output != "response":
-        return squared if layer.output == "squared" else np.sqrt(squared, out=squared)
-    with np.errstate(over="ignore", under="ignore"):
-        squared /= -layer.prototypes.alpha[columns, None, None]
-        return np.exp(squared, out=squared)
-
-
-def corner_distances(cells: np.ndarray) -> np.ndarray:
-    """The squared distance from 1 of each choice of channels at the corners of 3 x 3 cells.
-
-    With four channels, unit a + 4b + 16c + 64d reads a at the top left, b at the top right, c at
-    the bottom left and d at the bottom right.
-    """
-    costs = np.square(cells - 1)
-    pairs = costs[:, None, :, :, :-2] + costs[:, :, None, :, 2:]
-    pairs = pairs.reshape(len(cells), cells.shape[1] ** 2, *pairs.shape[3:])
-    units = pairs[:, None, :, :-2] + pairs[:, :, None, 2:]
-    return units.reshape(len(cells), cells.shape[1] ** 4, *units.shape[3:])
+    def window_maxima(self, source: Maps, squares: Sequence[Sequence[Windows]]) -> list[Array]:
+        """For each map, the maximum in its windows down and across."""
+        return [
+            _window_maxima(_window_maxima(cells, 2, down), 3, across)
+            for cells, (down, across) in zip(source.arrays, squares, strict=True)
+        ]
 
 
 def _window_maxima(cells: np.ndarray, axis: int, windows: Windows) -> np.ndarray:
     cells = np.moveaxis(cells, axis, 0)
     maxima = np.zeros((windows.n_cells, *cells.shape[1:]), cells.dtype)
-    for index in range(windows.n_live):
-        start = windows.origin + index * windows.stride
+    for index, start in enumerate(windows.starts[: windows.n_live].tolist()):
         maxima[index] = cells[max(start, 0) : start + windows.width].max(axis=0)
     return np.moveaxis(maxima, 0, axis)
 
 
-def _window_means(cells: np.ndarray, axis: int, windows: Windows) -> np.ndarray:
-    """Beyond the edge of the input there are zeros."""
-    starts = windows.origin + windows.stride * np.arange(windows.n_cells)
-    weights = _banded(starts, windows.weights, cells.shape[axis])
-    return weights @ cells if axis == 2 else cells @ weights.T
+def _region_maxima(cells: Array, n_regions: int) -> Array:
+    """Down the rows. Each region is two neighbouring bins."""
+    xp, nothing = library(cells), 0 * cells.sum(axis=2)
+    bounds = np.searchsorted(region_bins(cells.shape[2], n_regions + 1), range(n_regions + 2))
+    regions = (cells[:, :, start:stop] for start, stop in zip(bounds, bounds[2:], strict=False))
+    return xp.stack([xp.amax(each, axis=2) if each.shape[2] else nothing for each in regions], 2)
 
 
-def _shrinking(length: int, count: int) -> np.ndarray:
-    return _banded(*shrinking(length, count), length)
+def _local_mean(pixels: Array, width: int) -> Array:
+    return _box_sums(pad(pixels, width // 2, width // 2, mirror=True), width) / width**2
 
 
-def _banded(starts: np.ndarray, weights: np.ndarray, length: int) -> np.ndarray:
-    """The matrix whose row i has `weights` from column `starts[i]` on."""
-    columns = starts[:, None] + np.arange(weights.shape[-1])
-    matrix = np.zeros((len(starts), length + 1))  # the last column takes what falls outside
-    np.put_along_axis(matrix, columns.clip(-1, length), weights, axis=1)
-    return matrix[:, :-1]
+def _box_sums(values: Array, size: int) -> Array:
+    """The sum over each whole square. It only adds, so black regions give exactly zero."""
+    return _run_sums(_run_sums(values, size).swapaxes(2, 3), size).swapaxes(2, 3)
 
 
-def _squares(pixels: np.ndarray, size: int, border: str) -> np.ndarray:
-    """The size x size square around each pixel."""
-    margins = [(0, 0), (0, 0), (size // 2, size // 2), (size // 2, size // 2)]
-    padded = np.pad(pixels, margins, "symmetric" if border == "mirror" else "constant")
-    return sliding_window_view(padded, (size, size), axis=(2, 3))
+def _run_sums(values: Array, size: int) -> Array:
+    """The sum of each `size` rows, from runs of 1, 2, 4 and so on."""
+    count, terms, done, width = values.shape[2] - size + 1, [], 0, 1
+    while True:
+        if size & width:
+            terms.append(values[:, :, done : done + count])
+            done += width
+        if done == size:
+            return sum(terms[1:], terms[0])
+        values, width = values[:, :, width:] + values[:, :, :-width], 2 * width
 
 
-def _divide(values: np.ndarray, by: np.ndarray) -> np.ndarray:
-    return np.divide(values, by, out=np.zeros_like(values), where=by > 0)
+def _resampled(cells: Array, *taps: tuple[np.ndarray, np.ndarray]) -> Array:
+    """Along each axis, output i weighs the inputs from its start on, and zeros beyond them."""
+    matrices = []
+    for (starts, weights), length in zip(taps, cells.shape[2:], strict=True):
+        columns = starts[:, None] + np.arange(weights.shape[-1])
+        matrix = np.zeros((len(starts), length + 1))  # the last column takes what falls outside
+        np.put_along_axis(matrix, columns.clip(-1, length), weights, axis=1)
+        matrices.append(like(matrix[:, :-1], cells))
+    return matrices[0] @ cells @ matrices[1].T

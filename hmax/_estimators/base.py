@@ -25,6 +25,8 @@ from hmax.layers._units import Block, Frame, Units, describe_grids
 Method = TypeVar("Method", bound=Callable[..., Any])
 # Some rows of a chunk of images, and their (image, unit) responses in each layer.
 Responses = Iterator[tuple[Any, dict[str, np.ndarray]]]
+# Is given a layer's name and responses, and returns the responses to go on with.
+Watch = Callable[[str, Any], Any]
 
 
 def fitting(method: Method) -> Method:

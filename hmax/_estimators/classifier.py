@@ -12,9 +12,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from hmax._arrays import Array, library
+from hmax._backends.maps import Maps
 from hmax._checks import check_integer, check_number
 from hmax._estimators.augmentation import AUGMENTATIONS, altered_copies, check_augmentations
-from hmax._estimators.base import fitting, new_matrix
+from hmax._estimators.base import Watch, fitting, new_matrix
 from hmax._estimators.classes import (
     balanced_weights,
     check_weights,
@@ -325,6 +327,12 @@ class HMAXClassifier(ClassifierMixin, CascadeModel):
         """Row by row, so that the rounding does not depend on how images are batched."""
         products = [self.coef_ @ row for row in self._features(images)]
         return np.array(products, float) + self.intercept_
+
+    def _above(self, maps: dict[str, Maps], watch: Watch) -> dict[str, Array]:
+        """What lies above the cascade, for its PyTorch module."""
+        rows = [maps[name].rows() for name in self._output_layers]
+        scores = library(rows[0]).hstack(rows) @ self.coef_.T + self.intercept_
+        return {"read_out": watch("read_out", scores)}
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         scores = np.c_[-scores, scores] if scores.ndim == 1 else scores

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from hmax._backends.plain import Maps
+from hmax._backends.compiled.winners import least_places
+from hmax._backends.maps import Maps
 from hmax._estimators.hierarchy import run_cascade
-from hmax._estimators.matches import boxes_at, least_places
+from hmax._estimators.matches import boxes_at
 from hmax._images.prepared import Prepared
 from hmax.layers._geometry import Axis, region_bins
 from hmax.layers._layers import Compete, Layers, RegionPool
@@ -47,9 +48,9 @@ def strongest_places(layers: Layers, image: Prepared) -> tuple[np.ndarray, np.nd
     """Each channel's greatest response in the last layer, and the box of pixels behind it."""
     [(_, maps)] = run_cascade(layers, image, [layers[-1].name], 1)
     [cells] = maps.values()
-    negated, *places = least_places(-array[0] for array in cells.arrays)
-    bands, rows, cols = np.array(places, np.int64)
-    return -negated, boxes_at(cells.grids, bands, rows, cols, Frame(0, 0, 1, 1))
+    negated, *places = least_places(-array for array in cells.arrays)
+    bands, rows, cols = np.array(places, np.int64)[:, 0]
+    return -negated[0], boxes_at(cells.grids, bands, rows, cols, Frame(0, 0, 1, 1))
 
 
 def _at_winners(responses: np.ndarray, terms: np.ndarray) -> np.ndarray:

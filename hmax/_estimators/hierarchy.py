@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from hmax import cascade
 from hmax._backends.compiled import Compiled
-from hmax._backends.plain import Maps
+from hmax._backends.maps import Maps
 from hmax._estimators.base import LayeredModel, Responses, as_fitted, fitting
 from hmax._estimators.matches import Matches, find_matches
 from hmax._images.prepared import Prepared

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from hmax._backends.plain import tuned
+from hmax._backends.formulas import tuned
 from hmax._checks import check_choice, check_integer, check_number
 from hmax._estimators import learning
 from hmax._estimators.base import fitting
@@ -146,7 +146,7 @@ class HMAX(FeatureModel):
         if squared is None:
             return self.responses(source, ["c2"])["c2"]
         layer = Match("s2", "c1", self.prototypes_, self.output)
-        return tuned(layer, squared[..., None, None], slice(None))[..., 0, 0]
+        return tuned(layer, squared[..., None, None], self.alpha_)[..., 0, 0]
 
     @property
     def alpha_(self) -> np.ndarray:

@@ -6,7 +6,8 @@ from contextlib import closing
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hmax._backends.plain import Maps, matched_cells
+from hmax._backends.formulas import matched_cells
+from hmax._backends.maps import Maps
 from hmax._estimators.hierarchy import run_cascade
 from hmax._images.source import Source
 from hmax.layers._geometry import Grids, check_fits

@@ -7,8 +7,10 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from hmax._arrays import Array, library, like, widened
+from hmax._backends.maps import Maps
 from hmax._checks import check_integer, check_number
-from hmax._estimators.base import LayeredModel, Responses, fitting
+from hmax._estimators.base import LayeredModel, Responses, Watch, fitting
 from hmax._estimators.hierarchy import FeatureModel, Hierarchy
 from hmax._estimators.named import get_model
 from hmax._images.prepared import Prepared
@@ -123,18 +125,27 @@ class ViewTunedUnits(TransformerMixin, LayeredModel):
         below = self._below()
         return np.hstack(list(below.responses(source, below._output_layers).values()))
 
-    def _squared_distances(self, features: np.ndarray) -> np.ndarray:
-        x, centres = features.astype(np.float64), self.centres_ * self.afferents_.astype(np.float64)
-        squared = x**2 @ self.afferents_.T - 2 * x @ centres.T + np.square(centres).sum(axis=1)
-        return squared.clip(min=0)
+    def _squared_distances(self, features: Array) -> Array:
+        x = widened(features)
+        afferents = like(self.afferents_, x)
+        centres = self.centres_ * afferents
+        return (x**2 @ afferents.T - 2 * x @ centres.T + (centres**2).sum(axis=1)).clip(min=0)
+
+    def _tuned(self, tops: list[Array]) -> Array:
+        xp = library(tops[0])
+        return xp.exp(self._squared_distances(xp.hstack(tops)) / (-2 * self.sigma_**2))
+
+    def _above(self, maps: dict[str, Maps], watch: Watch) -> dict[str, Array]:
+        """What lies above the cascade, for its PyTorch module."""
+        tops = [maps[name].rows().double() for name in self._below()._output_layers]
+        return {_LAYER: watch(_LAYER, like(self._tuned(tops), self.centres_))}
 
     def _respond(self, chunk: Prepared, layers: list[str]) -> Responses:
         below = self._below()
         tops = below._output_layers if _LAYER in layers else []
         found = below.responses(chunk, [name for name in layers if name != _LAYER] + tops)
         if tops:
-            squared = self._squared_distances(np.hstack([found[name] for name in tops]))
-            found[_LAYER] = np.exp(squared / (-2 * self.sigma_**2))
+            found[_LAYER] = self._tuned([found[name] for name in tops])
         yield slice(len(chunk)), {name: found[name] for name in layers}
 
     def _blocks(self, layer: str, shape: Shape, frame: Frame) -> list[Block]:

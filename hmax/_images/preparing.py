@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from hmax._backends.plain import LUMA
+from hmax._backends.formulas import LUMA
 from hmax._checks import check_number
 from hmax._files.reading import StrPath
 from hmax._images.decoding import decode_still

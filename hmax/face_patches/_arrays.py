@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hmax._arrays import library, root
+
 
 def real_array(
     name: str, value: ArrayLike, axes: str, ndims: tuple[int, ...], *, allow_nan: bool = False
@@ -26,13 +28,14 @@ def real_array(
 
 def unit_length(rows: np.ndarray) -> np.ndarray:
     """Each row scaled to length 1. A row of zeros stays so."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", rows, rows))[..., None]
-    return rows / np.where(lengths > 0, lengths, 1)
+    xp = library(rows)
+    lengths = root(xp.einsum("...i,...i->...", rows, rows))[..., None]
+    return rows / xp.where(lengths > 0, lengths, 1)
 
 
 def normalise(maps: np.ndarray) -> np.ndarray:
     """Each of a stack of maps as one row, with mean 0 and length 1. A flat map gives zeros."""
     rows = maps.reshape(len(maps), -1)
     rows = rows - rows[:, :1]  # Leaves a flat map exactly zero, which its rounded mean would not.
-    rows -= rows.mean(axis=1, keepdims=True)
+    rows -= rows.sum(axis=1, keepdims=True) / rows.shape[1]
     return unit_length(rows)

@@ -9,9 +9,18 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hmax import cascade
+from hmax._arrays import Array, library, like, reduce_runs, root, widened
 from hmax._backends.compiled import Compiled
+from hmax._backends.maps import Maps
 from hmax._checks import check_choice, check_integer, check_number
-from hmax._estimators.base import LayeredModel, Responses, as_fitted, check_one_shape, fitting
+from hmax._estimators.base import (
+    LayeredModel,
+    Responses,
+    Watch,
+    as_fitted,
+    check_one_shape,
+    fitting,
+)
 from hmax._images.prepared import Prepared
 from hmax._images.source import Images, Source
 from hmax._threads import count_threads
@@ -25,7 +34,11 @@ from hmax.layers._layers import PIXELS, check_layers
 from hmax.layers._preparation import Preparation, Shape
 from hmax.layers._units import Block, Frame, describe_grids
 
-_NONLINEARITIES: dict[str, Callable] = {"abs": np.abs, "square": np.square, "none": np.positive}
+_NONLINEARITIES: dict[str, Callable[[Array], Array]] = {
+    "abs": abs,
+    "square": lambda x: x * x,
+    "none": lambda x: x,
+}
 _POOLINGS = ("mean", "max", "energy")
 _MIN_SIDE = 8
 _LEARNED = "preparation books image_shape template_books frames templates unit_means changes"
@@ -239,42 +252,47 @@ class FacePatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LayeredM
     def _respond(self, chunk: Prepared, layers: list[str]) -> Responses:
         for name, image in zip(chunk.names, chunk, strict=True):
             self._check_shape(layers[0], image.shape[:2], name)
-        yield slice(len(chunk)), self._record(_as_stack(chunk), layers)
+        yield slice(len(chunk)), self._record(self._input_maps(_as_stack(chunk)), layers)
 
-    def _record(self, images: np.ndarray, stages: Sequence[str]) -> dict[str, np.ndarray]:
-        bands = self._input_maps(images)
+    def _above(self, maps: dict[str, Maps], watch: Watch) -> dict[str, Array]:
+        """What lies above the cascade, for its PyTorch module."""
+        self._check_shape("am", maps[PIXELS].grids[0].shape[1:], "each image")
+        found = self._record(list(maps["c1" if self.cascade_ else PIXELS].arrays), self.layers)
+        return {name: watch(name, rows) for name, rows in found.items()}
+
+    def _record(self, bands: list[Array], stages: Sequence[str]) -> dict[str, Array]:
+        xp = library(bands[0])
         fields = lay_out([band.shape for band in bands], self.n_strips, self.max_shift)
-        units = {"input": np.hstack([normalise(band) for band in bands])}
+        units = {"input": xp.hstack([normalise(band) for band in bands])}
         if "ml_mf" in stages:
-            units["ml_mf"] = np.hstack(
+            units["ml_mf"] = xp.hstack(
                 [
-                    reduce(np.maximum, field.dot_products(bands, frames))
+                    reduce(xp.maximum, field.dot_products(bands, frames))
                     for field, frames in zip(fields, self.frames_, strict=True)
                 ]
             )
         al, am = zip(*(self._al_and_am(bands, *pair) for pair in enumerate(fields)), strict=True)
-        units["al"], units["am"] = np.hstack(al), np.hstack(am)
+        units["al"], units["am"] = xp.hstack(al), xp.hstack(am)
         if self.signature != "raw":
-            units["am"] = _signature.centre(np.stack(am, axis=1), self.unit_means_)
+            units["am"] = _signature.centre(xp.stack(am, axis=1), self.unit_means_)
         if self.signature == "whitened":
             units["am"] = _signature.whiten(units["am"], self.changes_)
         return {stage: units[stage] for stage in stages}
 
-    def _al_and_am(
-        self, bands: list[np.ndarray], index: int, field: Field
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _al_and_am(self, bands: list[Array], index: int, field: Field) -> tuple[Array, Array]:
         """One field's AL and AM. AM pools at each position, so that it judges one alignment."""
         _, starts, counts = np.unique(self.template_books_, return_index=True, return_counts=True)
-        best_al = best_am = np.array(-np.inf, np.float32)
+        xp, sizes = library(bands[0]), like(counts, widened(bands[0][:1, :1, :1]))
+        best_al = best_am = like(np.array(-np.inf), bands[0])
         for products in field.dot_products(bands, self.templates_[index]):
             al = _NONLINEARITIES[self.nonlinearity](products)
             if self.pooling == "max":
-                am = np.maximum.reduceat(al, starts, axis=1)
+                am = reduce_runs(al, starts, greatest=True)
             elif self.pooling == "mean":
-                am = np.add.reduceat(al, starts, axis=1) / counts
+                am = reduce_runs(al, starts, greatest=False) / sizes
             else:
-                am = np.sqrt(np.add.reduceat(al * al, starts, axis=1) / counts)
-            best_al, best_am = np.maximum(best_al, al), np.maximum(best_am, am)
+                am = root(reduce_runs(al * al, starts, greatest=False) / sizes)
+            best_al, best_am = xp.maximum(best_al, al), xp.maximum(best_am, am)
         return best_al, best_am
 
     def _input_maps(self, images: np.ndarray) -> list[np.ndarray]:

@@ -5,6 +5,7 @@ A familiar face matches its own book as no new face could, so that entry is left
 
 import numpy as np
 
+from hmax._arrays import library
 from hmax.face_patches._arrays import unit_length
 
 
@@ -15,9 +16,9 @@ def without_own_book(signatures: np.ndarray, books: np.ndarray) -> np.ndarray:
 
 def centre(signatures: np.ndarray, unit_means: np.ndarray) -> np.ndarray:
     """Take away what a unit gives for any face, and what a face gives in any unit of a field."""
-    deviations = signatures - unit_means
-    deviations -= np.nanmean(deviations, axis=2, keepdims=True)
-    return unit_length(np.nan_to_num(deviations).reshape(len(signatures), -1))
+    xp, deviations = library(signatures), signatures - unit_means
+    deviations = deviations - xp.nanmean(deviations, axis=2, keepdims=True)
+    return unit_length(xp.nan_to_num(deviations).reshape(len(signatures), -1))
 
 
 def changes_within_books(centred: np.ndarray, books: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hmax._arrays import Array, root
 from hmax._checks import check_integer, check_number, set_field
 
 MAX_ORIENTATIONS = 32
@@ -57,7 +58,7 @@ class GaborFilters:
         sigma = 0.8 * wavelength
         envelope = np.exp(-(across**2 + (self.aspect_ratio * along) ** 2) / (2 * sigma**2))
         inside = across**2 + along**2 <= size**2 / 4
-        return _unit(envelope * np.cos(2 * np.pi * across / wavelength) * inside)
+        return unit_filters(envelope * np.cos(2 * np.pi * across / wavelength) * inside)
 
 
 @dataclass(frozen=True)
@@ -87,13 +88,13 @@ class GaussianFilters:
 
     def __call__(self, size: int) -> np.ndarray:
         if not self.resampled:
-            return _unit(self._derivative(size, self.angles, sigma=size / 4))
+            return unit_filters(self._derivative(size, self.angles, sigma=size / 4))
         wide = math.ceil(size * math.sqrt(2)) | 1
         turns = [self._derivative(wide, (0.0,), sigma=size / 4)[0]]
         for _ in range(4):
             turns.append(_turn_45_degrees(turns[-1]))
         centre = slice((wide - size) // 2, (wide + size) // 2)
-        return _unit(np.array(turns)[[4, 1, 2, 3], centre, centre])
+        return unit_filters(np.array(turns)[[4, 1, 2, 3], centre, centre])
 
     def _derivative(self, size: int, angles: tuple[float, ...], sigma: float) -> np.ndarray:
         across, along = _rotated_grid(size, angles)
@@ -162,7 +163,7 @@ class CustomFilters:
     def __call__(self, size: int) -> np.ndarray:
         for stack in self.stacks:
             if stack.shape[-1] == size:
-                return _unit(stack / np.abs(stack).max(axis=(1, 2), keepdims=True))
+                return unit_filters(stack / np.abs(stack).max(axis=(1, 2), keepdims=True))
         raise ValueError(f"a band needs filters of size {size}, which {self} lacks; add them")
 
     def __repr__(self) -> str:
@@ -243,6 +244,7 @@ def _turn_45_degrees(square: np.ndarray) -> np.ndarray:
     return map_coordinates(square, points, order=1, mode="grid-constant")
 
 
-def _unit(filters: np.ndarray) -> np.ndarray:
+def unit_filters(filters: Array) -> Array:
+    """Each of (orientation, n, n) filters with its mean removed, and at unit length."""
     centred = filters - filters.mean(axis=(1, 2), keepdims=True)
-    return centred / np.linalg.norm(centred, axis=(1, 2), keepdims=True)
+    return centred / root((centred**2).sum(axis=(1, 2), keepdims=True))

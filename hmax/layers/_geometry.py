@@ -92,6 +92,10 @@ class Windows(NamedTuple):
     stride: int
 
     @property
+    def starts(self) -> np.ndarray:
+        return self.origin + self.stride * np.arange(self.n_cells)
+
+    @property
     def weights(self) -> np.ndarray:
         """Those of an average: they rise evenly to the middle, and sum to 1."""
         tent = np.minimum(np.arange(1, self.width + 1), np.arange(self.width, 0, -1))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hmax._arrays import Array, root, widened
 from hmax._checks import check_choice, check_integer, check_number, set_field
 from hmax.layers._layers import Filter, Layers, Opponents, Pool, check_layers
 from hmax.layers._preparation import Preparation
@@ -234,14 +235,14 @@ class Prototypes(Sequence[np.ndarray]):
             )
 
 
-def standardise(patches: np.ndarray, matching: str = "correlation") -> np.ndarray:
+def standardise(patches: Array, matching: str = "correlation") -> Array:
     """(n, ...) patches as a way of matching compares them."""
     if matching not in MATCHING_FLOORS:
         return patches
-    rows = patches.reshape(len(patches), -1).astype(np.float64)
+    rows = widened(patches.reshape(len(patches), -1))
     if matching == "correlation":
-        rows -= rows.mean(axis=1, keepdims=True)
-    lengths = np.sqrt(np.square(rows).sum(axis=1) + rows.shape[1] * MATCHING_FLOORS[matching] ** 2)
+        rows = rows - rows.mean(axis=1, keepdims=True)
+    lengths = root((rows**2).sum(axis=1) + rows.shape[1] * MATCHING_FLOORS[matching] ** 2)
     return (rows / lengths[:, None]).reshape(patches.shape)
 
 

@@ -1,4 +1,4 @@
-"""Calls leave nothing behind. CI sets HMAX_LEAK_CALLS to 150,000."""
+"""Calls leave nothing behind. HMAX_LEAK_CALLS asks for a longer run."""
 
 import gc
 import itertools

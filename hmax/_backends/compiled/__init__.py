@@ -17,7 +17,9 @@ from hmax._backends.compiled.competing import averaged_edges, binned_maxima
 from hmax._backends.compiled.dictionary import plan_for
 from hmax._backends.compiled.packed import Packed, pack, split_phases
 from hmax._backends.compiled.runtime import current_variant, run
-from hmax._backends.plain import Maps, Plain, compressed, matched_cells, tuned, unit_length
+from hmax._backends.formulas import compressed, matched_cells, tuned, unit_length
+from hmax._backends.maps import Maps
+from hmax._backends.plain import Plain
 from hmax.layers._geometry import (
     Grid,
     Grids,
@@ -104,7 +106,7 @@ class Compiled(Plain):
             for group, columns in zip(prototypes.groups, prototypes.columns, strict=True):
                 plan = plan_for(group, prototypes.matching)
                 for squared in s2.distance_maps(cells, plan, prototypes.overhang, self.n_threads):
-                    yield tuned(layer, squared, columns)
+                    yield tuned(layer, squared, prototypes.alpha[columns])
 
         if prototypes.is_sparse:
             unpooled = partial(self._sparse, layer, cells, grids, grids, _unpooled)
@@ -112,8 +114,8 @@ class Compiled(Plain):
         return Deferred(layer, cells, grids, lambda: list(dense()))
 
     def corners(self, layer: Corners, source: Maps, grids: Grids) -> Maps:
-        whole = partial(super().corners, layer, source, grids)
-        return Deferred(layer, source, grids, lambda: whole().arrays)
+        whole = super().corners(layer, source, grids)
+        return Deferred(layer, source, grids, lambda: whole.arrays)
 
     def pool(self, layer: Pool, source: Maps, grids: Grids) -> Maps:
         below: Any = getattr(source, "layer", None)
@@ -171,7 +173,7 @@ class Compiled(Plain):
         for group, columns in zip(prototypes.groups, prototypes.columns, strict=True):
             plan = plan_for(group, prototypes.matching)
             squared = s2.nearest_distances(cells, plan, prototypes.overhang, self.n_threads)
-            maps.append(tuned(layer, squared[..., None, None], columns))
+            maps.append(tuned(layer, squared[..., None, None], prototypes.alpha[columns]))
         return Maps(grids, maps)
 
     def _sparse(

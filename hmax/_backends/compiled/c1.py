@@ -8,7 +8,7 @@ from hmax._backends.compiled.packed import Packed, new_cells, pooling_records
 from hmax._backends.compiled.program import program_for
 from hmax._backends.compiled.runtime import current_variant, run
 from hmax._backends.compiled.spectral import DARKEST, LEAST_RADIUS
-from hmax._backends.plain import Maps
+from hmax._backends.maps import Maps
 from hmax.layers._geometry import Grids, pooling_windows
 from hmax.layers._layers import CONTRAST_FLOOR, Filter, Pool
 from hmax_core.c1 import C1Task

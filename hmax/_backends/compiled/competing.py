@@ -5,7 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from hmax._backends.compiled.runtime import aligned_zeros, current_variant, run
-from hmax._backends.plain import Maps, rooted
+from hmax._backends.formulas import rooted
+from hmax._backends.maps import Maps
 from hmax.layers._codebook import Codebook
 from hmax.layers._geometry import Grid, Grids, pooling_windows, region_bins
 from hmax.layers._layers import Compete, Edges, Pool

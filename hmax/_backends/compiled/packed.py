@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from hmax._backends.plain import Maps
+from hmax._backends.maps import Maps
 from hmax.layers._geometry import Grids, Windows
 
 # Cell i of an axis pools `window` inputs from origin + i * stride. Cells past `live` pool nothing.

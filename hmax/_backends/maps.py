@@ -1,0 +1,62 @@
+"""What a layer gives, and what the next one takes."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from hmax._arrays import Array, library
+from hmax.layers._geometry import Grids
+
+Arrays = Sequence[Array]
+
+
+class Maps:
+    """A layer's responses: an (image, channel, row, column) array for each of its grids.
+
+    Given a function, it makes the arrays only when they are asked for. A later layer that can do
+    without them then saves the work.
+    """
+
+    def __init__(self, grids: Grids, arrays: Arrays | Callable[[], Arrays]) -> None:
+        self.grids, self._arrays = grids, arrays
+
+    @property
+    def arrays(self) -> Arrays:
+        if callable(self._arrays):
+            self._arrays = self._arrays()
+        return self._arrays
+
+    def in_bands(self, grids: Grids) -> list[Array]:
+        """The arrays that have the same bands as the grids of another layer."""
+        by_number = {own.band: array for own, array in zip(self.grids, self.arrays, strict=True)}
+        return [by_number[grid.band] for grid in grids]
+
+    def rows(self) -> Array:
+        """All the responses to each image, as (image, unit)."""
+        rows = [array.reshape(len(array), math.prod(array.shape[1:])) for array in self.arrays]
+        return rows[0] if len(rows) == 1 else library(rows[0]).hstack(rows)
+
+
+class Formula(NamedTuple):
+    """One map as a function, place by place, of arrays that broadcast together.
+
+    They are (image, plane, channel, row, column); the map's channels are those of each plane.
+    """
+
+    function: Callable[..., Array]
+    parts: Arrays
+
+    def evaluate(self) -> Array:
+        cells = self.function(*self.parts)
+        return cells.reshape(len(cells), cells.shape[1] * cells.shape[2], *cells.shape[3:])
+
+
+class Formulas(Maps):
+    """The maps of an S layer. Gradients need each formula only where it wins a pool."""
+
+    def __init__(self, grids: Grids, formulas: Callable[[], Iterable[Formula]]) -> None:
+        super().__init__(grids, lambda: [formula.evaluate() for formula in formulas()])
+        self._formulas = formulas
+
+    def __iter__(self) -> Iterator[Formula]:
+        return iter(self._formulas())
