@@ -164,7 +164,8 @@ class LayeredModel(ImageEstimator):
                     for name, values in responses.items():
                         if name not in found:
                             found[name] = new_matrix(name, len(source), values.shape[1])
-                        found[name][start:][rows] = values
+                        is_all = len(values) == len(chunk)  # a slice is the faster index
+                        found[name][start:][slice(len(chunk)) if is_all else rows] = values
                 start += len(chunk)
         return {name: found[name] for name in names}
 

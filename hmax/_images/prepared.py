@@ -1,7 +1,9 @@
 """Images as a model sees them, held in memory."""
 
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -73,12 +75,13 @@ class Prepared(Sequence[np.ndarray]):
 
     def stacks(self) -> Iterator[tuple[list[int], np.ndarray]]:
         """The rows that have one shape and type, and their (image, channel, row, column) array."""
-        groups: dict[Any, list[int]] = {}
-        for row, image in enumerate(self.images):
-            groups.setdefault((image.shape, image.dtype), []).append(row)
+        groups: dict[Any, list[int]] = defaultdict(list)
+        for row, kind in enumerate(map(attrgetter("shape", "dtype"), self.images)):
+            groups[kind].append(row)
         for rows in groups.values():
-            first, *others = (self.images[row] for row in rows)
-            stack = np.array([first, *others]) if others else np.require(first, None, "A")[None]
+            images = self.images if len(groups) == 1 else [self.images[row] for row in rows]
+            is_ready = len(images) == 1 and images[0].flags.aligned
+            stack = images[0][None] if is_ready else np.array(images)
             yield rows, stack[:, None] if stack.ndim == 3 else np.moveaxis(stack, 3, 1)
 
 

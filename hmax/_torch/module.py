@@ -75,7 +75,7 @@ class HMAXModule(nn.Module):
 
     def __init__(self, model: Any, layers: list[str] | None, trainable: Collection[str]) -> None:
         super().__init__()
-        if not isinstance(model, (CascadeModel, *_HEADS)):
+        if not issubclass(type(model), (CascadeModel, *_HEADS)):
             raise ValueError(f"a {type(model).__name__} is no HMAX model, so it has no module")
         self.estimator, self.wanted = copy.copy(model), layers
         if isinstance(model, CascadeModel):
@@ -183,7 +183,7 @@ class HMAXModule(nn.Module):
 
 def _take_arrays(model: Any, names: tuple[str, ...]) -> dict[str, Any]:
     """A model's arrays by name. Those in a list get their index too."""
-    found = {}
+    found: dict[str, Any] = {}
     for name in filter(vars(model).__contains__, names):
         value = getattr(model, name)
         is_list = isinstance(value, list)

@@ -35,7 +35,7 @@ from hmax.layers._preparation import Preparation, Shape
 from hmax.layers._units import Block, Frame, describe_grids
 
 _NONLINEARITIES: dict[str, Callable[[Array], Array]] = {
-    "abs": abs,
+    "abs": lambda x: abs(x),
     "square": lambda x: x * x,
     "none": lambda x: x,
 }

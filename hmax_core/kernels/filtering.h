@@ -11,7 +11,7 @@ INLINE void sum_taps(const Sums *shared, const float *source, float *target, int
                      const int across) {
     const Sums sums = *shared; /* vector stores may alias anything but a local */
     const int n_sums = n_added + n_subtracted;
-    const int block = n_sums < 6 ? (across ? 4 : 8) : across ? REGISTERS / 10 : ACCUMULATORS / 6;
+    const int block = n_sums < 6 ? (across ? 4 : 8) : across && REGISTERS > 16 ? 3 : ACCUMULATORS / 6;
     const ptrdiff_t step = across ? sums.step : LANES;
     for (int i = 0; i < n_vectors; i += block, source += block * step, target += block * LANES) {
         vec result[ACCUMULATORS];
@@ -28,25 +28,69 @@ INLINE void sum_taps(const Sums *shared, const float *source, float *target, int
                 const ptrdiff_t unpacked = (ptrdiff_t)(packed >> 16 * t & 0xffff) * LANES;
                 from[t] = opaque(source + (n_terms == 4 ? unpacked : at[t]));
             }
-            vec added[8], subtracted[8];
-            EACH(r, block) {
-                vec term[4];
-                EACH(t, n_terms) term[t] = load(from[t] + r * step);
-                if (n_terms == 4) {
-                    term[0] = odd ? subtract(term[0], term[1]) : add(term[0], term[1]);
-                    term[1] = odd ? subtract(term[2], term[3]) : add(term[2], term[3]);
+            /* The sums of pairs, then their differences: both at once would spill registers. */
+            EACH(is_difference, 2) {
+                const int first = is_difference ? n_added : 0;
+                const int count = is_difference ? n_subtracted : n_added;
+                vec pairs[8];
+                if (is_difference && n_added && REGISTERS == 16)
+                    EACH(t, n_terms) from[t] = opaque(from[t]);
+                EACH(r, block) {
+                    vec term[4];
+                    EACH(t, n_terms) term[t] = load(from[t] + r * step);
+                    if (n_terms == 4) {
+                        term[0] = odd ? subtract(term[0], term[1]) : add(term[0], term[1]);
+                        term[1] = odd ? subtract(term[2], term[3]) : add(term[2], term[3]);
+                    }
+                    pairs[r] = n_terms == 1    ? term[0]
+                               : is_difference ? subtract(term[0], term[1])
+                                               : add(term[0], term[1]);
                 }
-                added[r] = n_terms == 1 ? term[0] : add(term[0], term[1]);
-                subtracted[r] = n_terms == 1 ? term[0] : subtract(term[0], term[1]);
+                EACH(k, count) EACH(r, block) {
+                    vec *sum = &result[(first + k) * block + r];
+                    *sum = multiply_add(splat(weights[first + k]), pairs[r], *sum);
+                }
             }
-            EACH(s, n_sums) EACH(r, block) result[s * block + r] = multiply_add(
-                splat(weights[s]), s < n_added ? added[r] : subtracted[r], result[s * block + r]);
         }
         EACH(s, n_sums) {
             float *output = target + sums.outputs[s];
             EACH(r, block) store(output + r * LANES, result[s * block + r]);
         }
     }
+}
+
+/* The EVEN and ODD forms, which are limited by their loads. Where the next tap reaches one row
+ * further up and down, as most do, the two share them. */
+INLINE void sum_pairs(const Sums *shared, const float *source, float *target, int n_vectors,
+                      const int odd) {
+    enum { BLOCK = 8 };
+    const Sums sums = *shared;
+#define PAIR(a, b) (odd ? subtract(a, b) : add(a, b))
+    for (int i = 0; i < n_vectors; i += BLOCK, source += BLOCK * LANES, target += BLOCK * LANES) {
+        vec result[BLOCK];
+        EACH(r, BLOCK) result[r] = splat(0);
+        for (int tap = 0; tap < sums.n_taps; tap++) {
+            const int32_t *at = sums.offsets + 2 * tap;
+            const float *below = opaque(source + at[0]), *above = opaque(source + at[1]);
+            const vec near = splat(sums.weights[tap]);
+            if (tap + 1 == sums.n_taps || at[2] != at[0] + LANES || at[3] != at[1] - LANES) {
+                EACH(r, BLOCK) result[r] = multiply_add(
+                    near, PAIR(load(below + r * LANES), load(above + r * LANES)), result[r]);
+                continue;
+            }
+            const vec far = splat(sums.weights[++tap]);
+            vec lower = load(below), uppermost = load(above - LANES);
+            EACH(r, BLOCK) {
+                const vec upper = in_register(load(above + r * LANES));
+                const vec lowest = in_register(load(below + (r + 1) * LANES));
+                result[r] = multiply_add(near, PAIR(lower, upper), result[r]);
+                result[r] = in_register(multiply_add(far, PAIR(lowest, uppermost), result[r]));
+                lower = lowest, uppermost = upper;
+            }
+        }
+        EACH(r, BLOCK) store(target + sums.outputs[0] + r * LANES, result[r]);
+    }
+#undef PAIR
 }
 
 /* Eight neighbouring runs share all but their ends. Nothing is subtracted, so zeros stay exact. */
@@ -70,8 +114,6 @@ static void weighted_sums(const Sums *sums, const float *source, float *target, 
 #define FORM(name, ...) case name: sum_taps(sums, source, target, n_vectors, __VA_ARGS__); break
     switch (sums->form) {
         FORM(PLAIN, 1, 0, 1, 0, 0);
-        FORM(EVEN, 2, 0, 1, 0, 0);
-        FORM(ODD, 2, 0, 0, 1, 0);
         FORM(EVEN_SUM, 4, 0, 6, 0, 0);
         FORM(EVEN_DIFFERENCE, 4, 0, 0, 6, 0);
         FORM(ODD_SUM, 4, 1, 6, 0, 0);
@@ -79,6 +121,12 @@ static void weighted_sums(const Sums *sums, const float *source, float *target, 
         FORM(ACROSS, 2, 0, 1, 0, 1);
         FORM(ACROSS_1_1, 2, 0, 1, 1, 1);
         FORM(ACROSS_3_3, 2, 0, 3, 3, 1);
+    case EVEN:
+        sum_pairs(sums, source, target, n_vectors, 0);
+        break;
+    case ODD:
+        sum_pairs(sums, source, target, n_vectors, 1);
+        break;
     case RUN:
         sum_runs(source + sums->offsets[0], sums->n_taps, target + sums->outputs[0], n_vectors);
     }

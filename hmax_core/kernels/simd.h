@@ -147,6 +147,14 @@ INLINE vec pick_less(vec a, vec b, vec x, vec y) { return vbslq_f32(vcltq_f32(a,
 #define root X86(sqrt)
 #endif
 
+/* Keeps the compiler from loading a value again each time that it is used. */
+INLINE vec in_register(vec a) {
+#if defined(__GNUC__) && defined(HMAX_X86)
+    __asm__ volatile("" : "+v"(a));
+#endif
+    return a;
+}
+
 INLINE int lowest_bit(uint64_t bits) {
 #ifdef __GNUC__
     return __builtin_ctzll(bits);
