@@ -24,7 +24,13 @@ from hmax.experiments.faces._paper import PRESET, PaperSystems, Rocs
 from hmax.experiments.faces._run import train_and_test
 
 FOLDER = Path(os.environ["HMAX_DATA"])
-STREAMS = {"templates": "", "parts": "_parts", "signed parts": "_signed", "colour": "_colour"}
+STREAMS = {
+    "templates": "",
+    "parts": "_parts",
+    "signed parts": "_signed",
+    "colour": "_colour",
+    "texture": "_texture",
+}
 Task = tuple[
     np.ndarray, np.ndarray, np.ndarray, np.ndarray
 ]  # Training images and labels, and test.
@@ -34,9 +40,7 @@ def classifier(data: FaceData) -> None:
     variants: dict[str, dict] = {
         "defaults": {},
         "no copies": {"augment": ()},
-        "no whitening": {"whitening": 0},
         "no regions": {"locality": 0},
-        "locality always 2": {"locality": 2},
     }
     for name, settings in variants.items():
         classifier_row(name, data, **settings)
@@ -51,7 +55,8 @@ def classifier(data: FaceData) -> None:
 
 def classifier_row(name: str, data: FaceData, **settings: Any) -> None:
     model = hmax.HMAXClassifier(random_state=0, **settings)
-    accuracies = [clone(model).fit(*task[:2]).score(*task[2:]) for task in (orl(), shapes())]
+    tasks = orl(), shapes(), surroundings()
+    accuracies = [clone(model).fit(*task[:2]).score(*task[2:]) for task in tasks]
     objects = hmax.train(FOLDER / "caltech101/train", model=model).score
     print_row(name, train_and_test(model, data), *accuracies, objects)
 
@@ -103,6 +108,19 @@ def shapes() -> Task:
         ImageDraw.Draw(picture).regular_polygon(circle, (3, 4, 30)[label], rng.uniform(0, 360), 180)
         image += np.asarray(picture)
     return images[:60], labels[:60], images[60:], labels[60:]
+
+
+def surroundings() -> Task:
+    """Which of 60 scenes a tile is from. Training and test tiles alternate in a 5 x 4 grid."""
+    tiles, labels, is_seen = [], [], []
+    for label, path in enumerate(sorted(FOLDER.glob("scenes/*"))[:60]):
+        scene = np.asarray(Image.open(path).convert("L").resize((640, 512)))
+        for row, col in np.ndindex(4, 5):
+            tiles.append(scene[128 * row :, 128 * col :][:128, :128])
+            labels.append(label)
+            is_seen.append((row + col) % 2 == 0)
+    images, classes, seen = np.array(tiles), np.array(labels), np.array(is_seen)
+    return images[seen], classes[seen], images[~seen], classes[~seen]
 
 
 def print_row(name: str, rocs: Rocs, *others: float) -> None:

@@ -27,9 +27,9 @@ def opponent_planes(images: Array) -> Array:
 
 def compressed(pixels: Array) -> Array:
     """What receptors make of pixels."""
-    xp, pixels = library(pixels), pixels.clip(min=0)
+    xp = library(pixels)
     peaks = xp.amax(pixels, axis=(1, 2, 3), keepdims=True)
-    return xp.sqrt(pixels / xp.where(peaks > 0, peaks, 1) + DARK_LEVEL)
+    return xp.sqrt(pixels.clip(min=0) / xp.where(peaks > 0, peaks, 1) + DARK_LEVEL)
 
 
 def typical_level(values: Array, axis: int | tuple[int, ...]) -> Array:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from hmax._arrays import Array, library
 from hmax.layers._geometry import Grids
@@ -28,13 +29,26 @@ class Maps:
 
     def in_bands(self, grids: Grids) -> list[Array]:
         """The arrays that have the same bands as the grids of another layer."""
-        by_number = {own.band: array for own, array in zip(self.grids, self.arrays, strict=True)}
-        return [by_number[grid.band] for grid in grids]
+        bands = [own.band for own in self.grids]
+        return [self.arrays[bands.index(grid.band)] for grid in grids]
 
     def rows(self) -> Array:
         """All the responses to each image, as (image, unit)."""
         rows = [array.reshape(len(array), math.prod(array.shape[1:])) for array in self.arrays]
         return rows[0] if len(rows) == 1 else library(rows[0]).hstack(rows)
+
+
+class OnDemand(Sequence[Array]):
+    """Arrays that are each made when first read, for layers whose readers skip some bands."""
+
+    def __init__(self, make: Callable[[int], Array], count: int) -> None:
+        self._make, self._indices = cache(make), range(count)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._make(self._indices[index])
 
 
 class Formula(NamedTuple):

@@ -1,6 +1,6 @@
 """HMAX features under a linear read-out, with the defaults that classify best."""
 
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
 from itertools import chain
 from typing import Any, Self
@@ -28,7 +28,7 @@ from hmax._estimators.codebooks import FRONT, Stream, learn_cascade, streams
 from hmax._estimators.evidence import evidence_map
 from hmax._estimators.hierarchy import CascadeModel, run_cascade
 from hmax._estimators.patches import check_patches_fit
-from hmax._estimators.read_out import WHITE, TrainingFeatures
+from hmax._estimators.read_out import WHITE, ReadOut, TrainingFeatures
 from hmax._images.prepared import Prepared
 from hmax._images.source import Images, Source, as_source, one_image
 from hmax._threads import count_threads, one_blas_thread, thread_map
@@ -66,7 +66,7 @@ class HMAXClassifier(ClassifierMixin, CascadeModel):
         How many random patches each of up to 400 images offers as prototypes. By default there
         are 20 for each prototype.
     n_parts : int
-        How many parts on edges, and on signed edges. Colour gets half as many. 0 for none.
+        How many parts on edges, and on signed edges; 0 for none. Colour and texture get half.
     locality : float, optional
         How much the regions count against the whole image; 0 ignores where things are. By default
         it is 4, 1.5 or 0.05, whichever best predicts training images that are left out.
@@ -215,7 +215,13 @@ class HMAXClassifier(ClassifierMixin, CascadeModel):
 
     @fitting
     def _fit_and_hold_out(
-        self, source: Source, y: Any, weights: np.ndarray, groups: np.ndarray, splits: list[Split]
+        self,
+        source: Source,
+        y: Any,
+        weights: np.ndarray,
+        groups: np.ndarray,
+        splits: list[Split],
+        on_step: Callable[[], Any] = lambda: None,
     ) -> np.ndarray:
         """Fit, and give the class that each split's own read-out gives its scored images."""
         ridge = _RIDGE / check_number("C", self.C, 1e-9, 1e6)
@@ -227,14 +233,15 @@ class HMAXClassifier(ClassifierMixin, CascadeModel):
         with one_blas_thread():
             features, originals = self._learn_features(source, labels, groups)
 
-            def read_out(is_seen: np.ndarray) -> Any:
+            def read_out(is_seen: np.ndarray) -> ReadOut:
                 own = balanced_weights(labels, weights * is_seen)
                 shares = np.r_[own, _weights_of_copies(own, originals)]
                 # More images can bear a stronger ridge, which helps on images unlike them.
                 strength = ridge * np.sqrt(shares.sum() / len(self.classes_))
-                return features.fit(
-                    np.r_[labels, labels[originals]], shares, strength, self.locality
-                )
+                every = np.r_[labels, labels[originals]]
+                found = features.fit(every, shares, strength, self.locality, len(labels))
+                on_step()
+                return found
 
             held_out = np.zeros_like(labels)
             for seen, unseen in splits:

@@ -47,16 +47,18 @@ class Stream:
 
 
 def streams(n_templates: int, sizes: list[int], n_parts: int, whitening: float) -> list[Stream]:
-    """Templates of each size, and three kinds of small part."""
+    """Templates of each size, and four kinds of small part."""
     suffixes = ["", *(f"_p{size}" for size in sizes[1:])]
     found = [
         Stream(suffix, "c1", n_templates, size, (0, 2, 2, 0, 0), n_axes=48)
         for suffix, size in zip(suffixes, sizes, strict=True)
     ]
+    half = -(-n_parts // 2)
     found += [
         Stream("_parts", "c1", n_parts, 5, (3, 2, 2, 0, 0), n_axes=32),
         Stream("_signed", "c1_signed", n_parts, 4, (3, 0, 2, 0, 1), n_axes=32),
-        Stream("_colour", "pyramid", -(-n_parts // 2), 5, (0, 0, 0, 2, 2), 32, 1, 3.0, 0.5),
+        Stream("_colour", "pyramid", half, 5, (0, 0, 0, 2, 0), 32, 1, 3.0, 0.5),
+        Stream("_texture", "c1_signed", half, 3, (3, 0, 0, 0, 0), 32, spacing=1, floor=0.1),
     ]
     return [replace(each, whitening=each.whitening * whitening) for each in found if each.count]
 

@@ -7,6 +7,7 @@ been left out. Those choose the locality and calibrate the probabilities.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ _STRIP_ROWS = 512  # of one matrix product; fixed, so that threads do not change
 _LEAST_VARIANCE = 1e-3  # a map that hardly varies is not amplified further
 _LEAST_RIDGE = 2e-3  # below it, a float32 factorisation can fail on identical images
 _USUAL_SHARPNESS = 5.0
+_CLEAR_GAIN = 0.005  # of accuracy on images that are left out
+_FAINTER = 10  # times less weight on copies that do harm
 _TINY = 1e-20
 
 
@@ -46,6 +49,14 @@ class _Block(NamedTuple):
     rows: np.ndarray
     anywhere: np.ndarray
     regional: np.ndarray
+
+
+class _Trial(NamedTuple):
+    """One way to solve the first block, and the errors of its rows when they are left out."""
+
+    solver: "_Solver"
+    rows: np.ndarray
+    errors: np.ndarray
 
 
 class TrainingFeatures:
@@ -80,27 +91,52 @@ class TrainingFeatures:
         self.blocks = [self._products(rows) for rows in map(np.sort, blocks)]
 
     def fit(
-        self, labels: np.ndarray, weights: np.ndarray, ridge: float, locality: float | None
+        self,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        ridge: float,
+        locality: float | None,
+        n_real: int | None = None,
     ) -> ReadOut:
-        """`labels` count from 0. Images of weight 0 take no part."""
+        """`labels` count from 0. Images of weight 0 take no part. Past `n_real` come copies."""
         targets = 2 * np.eye(labels.max() + 1, dtype=np.float32)[labels]
         offsets = np.average(targets, axis=0, weights=weights)
         targets -= offsets
         with np.errstate(divide="ignore"):
             ridges = np.maximum(ridge / weights, _LEAST_RIDGE).astype(np.float32)
         used = [block for block in self.blocks if weights[block.rows].any()]
+
+        def trial(locality: float, ridges: np.ndarray) -> _Trial:
+            solver = _Solver(used[0], locality, ridges)
+            return _Trial(solver, *self._left_out(solver, targets, labels))
+
+        def squared_error(each: _Trial) -> float:
+            return float(weights[each.rows] @ np.square(each.errors).sum(axis=1))
+
+        def mistakes(each: _Trial) -> float:
+            is_wrong = (targets[each.rows] - each.errors).argmax(axis=1) != labels[each.rows]
+            return float(weights[each.rows] @ (is_wrong & ~is_copy[each.rows]))
+
         options = LOCALITIES if locality is None else (locality,)
-        trials = thread_map(lambda each: _Solver(used[0], each, ridges), options, self.n_threads)
-        first = min(trials, key=lambda trial: self._error(trial, targets, labels, weights))
-        locality = first.locality
+        trials = thread_map(partial(trial, ridges=ridges), options, self.n_threads)
+        best, is_copy = min(trials, key=squared_error), np.arange(len(labels)) >= (n_real or np.inf)
+        locality = best.solver.locality
+        # Copies guard against changes that the training images cannot show. So they keep their
+        # weight, unless they clearly spoil what tells the classes apart.
+        margin = max(1.5, _CLEAR_GAIN * weights[best.rows] @ ~is_copy[best.rows])
+        if is_copy.any() and mistakes(best) > margin:
+            fainter = np.where(is_copy, _FAINTER * ridges, ridges)
+            if mistakes(other := trial(locality, fainter)) < mistakes(best) - margin:
+                best, ridges = other, fainter
         others = thread_map(lambda each: _Solver(each, locality, ridges), used[1:], self.n_threads)
 
         shares = np.where(self.is_regional, locality, 1) / (1 + locality)
         gains = (shares * self.scales**2).astype(np.float32)
-        duals = self._duals([first, *others], targets, ridges, gains)
+        duals = self._duals([best.solver, *others], targets, ridges, gains)
         slopes = self._slopes(gains, np.flatnonzero(weights), duals)
 
-        rows, errors = self._left_out(first, targets, labels)
+        is_real = ~is_copy[best.rows]
+        rows, errors = best.rows[is_real], best.errors[is_real]
         sharpness = _calibrate(targets[rows] - errors, labels[rows], weights[rows])
         intercepts = duals.sum(axis=0) - self._at_mean(slopes) + offsets - 1
         return ReadOut(np.vstack(slopes).T * np.float32(WHITE), intercepts, sharpness, locality)
@@ -166,12 +202,6 @@ class TrainingFeatures:
             return gains[index] * sum(parts)
 
         return list(thread_map(of, range(len(self.maps)), self.n_threads))
-
-    def _error(
-        self, solver: "_Solver", targets: np.ndarray, labels: np.ndarray, weights: np.ndarray
-    ) -> float:
-        rows, errors = self._left_out(solver, targets, labels)
-        return float(weights[rows] @ np.square(errors).sum(axis=1))
 
     def _left_out(
         self, solver: "_Solver", targets: np.ndarray, labels: np.ndarray

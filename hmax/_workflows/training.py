@@ -207,7 +207,7 @@ def train(
     with progress_bar(progress, total=len(splits) + 1, unit="fit") as bar:
         if type(learner) is HMAXClassifier:  # whose folds share their prototypes and features
             fitted, given_seen = clone(learner), (pixels.select(seen), y[seen], np.ones(len(seen)))
-            held_out = fitted._fit_and_hold_out(*given_seen, together[seen], splits)
+            held_out = fitted._fit_and_hold_out(*given_seen, together[seen], splits, bar.update)
         else:
             fitted, held_out = fit(seen), np.empty_like(y)
             for inside, outside in splits:

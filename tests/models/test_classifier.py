@@ -169,6 +169,17 @@ def test_probabilities_are_as_sure_as_the_labels_allow(wrong):
     assert odds.max(axis=1).mean() == pytest.approx(np.mean(odds.argmax(1) == y[300:]), abs=0.07)
 
 
+@pytest.mark.parametrize("are_wrong", [False, True])
+def test_copies_lose_their_weight_only_if_they_do_harm(are_wrong):
+    rng, labels, families = np.random.default_rng(0), np.arange(240) % 3, np.arange(240) % 120
+    shown = (labels + (np.arange(240) >= 120) * are_wrong) % 3
+    values = rng.uniform(0, 2**15, (240, 60)) + 2**15 * (np.arange(60) % 3 == shown[:, None])
+    features = read_out.TrainingFeatures([values.astype(np.uint16)] * 2, [True, False], families, 1)
+    judged, unjudged = (features.fit(labels, np.ones(240), 0.5, 1, n) for n in (120, None))
+    assert np.array_equal(judged.weights, unjudged.weights) != are_wrong
+    assert np.mean(features.scores(judged, np.arange(120)).argmax(axis=1) == labels[:120]) > 0.95
+
+
 def test_one_image_of_each_class_is_enough():
     model = clone(SMALL).fit(IMAGES[:2], TILTS[:2])
     assert model.score(IMAGES, TILTS) == 1

@@ -18,7 +18,7 @@ from hmax._backends.compiled.dictionary import plan_for
 from hmax._backends.compiled.packed import Packed, pack, split_phases
 from hmax._backends.compiled.runtime import current_variant, run
 from hmax._backends.formulas import compressed, matched_cells, tuned, unit_length
-from hmax._backends.maps import Maps
+from hmax._backends.maps import Maps, OnDemand
 from hmax._backends.plain import Plain
 from hmax.layers._geometry import (
     Grid,
@@ -131,9 +131,9 @@ class Compiled(Plain):
         if isinstance(below, Filter):
             pooled = filter_and_pool(below, layer, source.source, unmerged, self.n_threads)
         elif isinstance(below, Edges):
-            scales = zip(source.source.arrays, unmerged, strict=True)
-            arrays = [averaged_edges(below, layer, *scale, self.n_threads) for scale in scales]
-            pooled = Maps(unmerged, arrays)
+            scales = list(zip(source.source.arrays, unmerged, strict=True))
+            average = partial(averaged_edges, below, layer, n_threads=self.n_threads)
+            pooled = Maps(unmerged, OnDemand(lambda i: average(*scales[i]), len(scales)))
         else:
             pooled = self._sparse(below, source.source, source.grids, unmerged, squares)
             for array in pooled.arrays if layer.sqrt else ():
