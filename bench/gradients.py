@@ -14,10 +14,11 @@ import hmax
 def peak_bytes(call: Callable[[], object]) -> int:
     """The most that PyTorch holds at once during a call, plus the most that NumPy does."""
     tracemalloc.start()
-    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as recorded:
-        call()
+    call()
     in_arrays = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as recorded:
+        call()
     events = recorded.profiler.kineto_results.events()
     changes = sorted(
         (each.start_ns(), each.nbytes()) for each in events if each.name() == "[memory]"

@@ -50,6 +50,8 @@ def pictures(tmp_path_factory):
 @pytest.mark.slow
 @pages_with(lambda page: blocks(page, "python"))
 def test_the_python_blocks_of_a_page_run_in_order(page, pictures, tmp_path, monkeypatch):
+    if page.stem == "pytorch":
+        pytest.importorskip("plenoptic")
     monkeypatch.chdir(shutil.copytree(pictures, tmp_path / "reader"))
     namespace = {"__name__": "__main__"}
     for block in blocks(page, "python"):

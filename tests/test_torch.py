@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,6 +108,11 @@ def test_the_root_of_faint_cells_does_not_magnify_rounding_error():
     expected = hmax.get_model("stock").responses(image[:, 0], ["c1"])["c1"]
     assert 0.05 < np.mean(expected == 0) < 0.95
     assert_allclose(hmax.to_torch("stock", layer="c1")(torch.tensor(image)), expected, atol=1e-4)
+
+
+def test_so_does_a_classifier_of_the_first_design():
+    model = hmax.load(Path(__file__).parent / "files/saved/format-1/trained.hmax")
+    assert_allclose(hmax.to_torch(model)(torch.tensor(RGB)), compiled(model, RGB), atol=1e-4)
 
 
 def test_the_golden_outputs(golden):

@@ -38,6 +38,14 @@ class Maps:
         return rows[0] if len(rows) == 1 else library(rows[0]).hstack(rows)
 
 
+class Deferred(Maps):
+    """The `whole` maps of an S layer, and what they come from, which a pool may use instead."""
+
+    def __init__(self, layer: Any, source: Maps, whole: Maps) -> None:
+        super().__init__(whole.grids, lambda: whole.arrays)
+        self.layer, self.source, self.whole = layer, source, whole
+
+
 class OnDemand(Sequence[Array]):
     """Arrays that are each made when first read, for layers whose readers skip some bands."""
 

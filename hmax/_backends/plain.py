@@ -1,7 +1,7 @@
 """Every layer on plain arrays: slow, short, and meant to be read beside the papers.
 
 On NumPy it runs in float64. The tests hold the compiled back end to that, and that to other
-implementations. On PyTorch, `pytorch.py` replaces the primitives at the end of `Plain`.
+implementations. On PyTorch, the package `pytorch` replaces the primitives at the end of `Plain`.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -66,7 +66,7 @@ class Plain:
         )
 
     def edges(self, layer: Edges, source: Maps, grids: Grids) -> Maps:
-        return Maps(grids, [formulas.edge_cells(layer, widened(a)) for a in source.arrays])
+        return Maps(grids, lambda: [formulas.edge_cells(layer, widened(a)) for a in source.arrays])
 
     def pool(self, layer: Pool, source: Maps, grids: Grids) -> Maps:
         squares = [

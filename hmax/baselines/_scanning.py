@@ -10,7 +10,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.svm import SVC
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from hmax._checks import check_integer, check_number
 from hmax._estimators.augmentation import altered_copies, check_augmentations
@@ -19,7 +18,7 @@ from hmax._estimators.classes import encode_labels, predicted_labels
 from hmax._images.prepared import Prepared
 from hmax._images.resampling import resize
 from hmax._images.source import Images, Source, as_source
-from hmax._threads import count_threads, thread_map
+from hmax._threads import count_threads, one_blas_thread, thread_map
 from hmax.layers._preparation import Preparation, Shape
 from hmax.layers._units import Block, Frame
 
@@ -88,7 +87,7 @@ class WindowSVM(ClassifierMixin, LayeredModel, ABC):
             if round_:
                 negatives = np.vstack([negatives, *chain(*self._map(self._false_alarms, scenes))])
             kept = [rng.permutation(each)[:_MAX_WINDOWS] for each in (negatives, positives)]
-            with threadpool_limits(1):
+            with one_blas_thread():
                 self._fit_svm(np.vstack(kept), np.repeat([0, 1], list(map(len, kept))))
         self.classes_ = classes
         return self
@@ -177,5 +176,5 @@ class WindowSVM(ClassifierMixin, LayeredModel, ABC):
 
     def _map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
         rows, n_threads = zip(*columns, strict=True), count_threads(self.n_threads)
-        with threadpool_limits(1):
+        with one_blas_thread():
             return list(thread_map(lambda row: function(*row), rows, n_threads))

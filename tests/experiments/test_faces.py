@@ -120,5 +120,5 @@ def test_the_figures_on_real_faces(data_dir):
     paper = PaperSystems(data, 2)
     assert paper.learned(paper.model())["cluttered"].area >= 0.99
     best = _run.train_and_test(hmax.HMAXClassifier(random_state=0), data)
-    for name, target in {"cluttered": 0.999, "difficult": 0.99, "photos": 0.96}.items():
+    for name, target in {"cluttered": 0.999, "difficult": 0.997, "photos": 0.99}.items():
         assert best[name].area >= target

@@ -52,6 +52,15 @@ def test_the_pickles_of_the_first_release_give_their_numbers_too():
             np.testing.assert_allclose(found, expected[name], atol=1e-4)
 
 
+def test_a_classifier_of_the_first_design_says_what_it_lacks():
+    model = hmax.load(SAVED / "format-1/trained.hmax")
+    image = hmax.stimuli.scene_crops(1, 64, random_state=0)[0]
+    assert not hasattr(model, "predict_proba")
+    assert hmax.predict(model, [image]).probabilities is None
+    with pytest.raises(ValueError, match="train it again"):
+        model.evidence(image)
+
+
 @pytest.mark.parametrize("name", ["stock", "colour", "pnas2007", "natural", "standard"])
 def test_a_name_never_changes_its_numbers(name):
     with np.load(SAVED / "named.npz") as expected:

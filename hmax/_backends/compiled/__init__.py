@@ -18,7 +18,7 @@ from hmax._backends.compiled.dictionary import plan_for
 from hmax._backends.compiled.packed import Packed, pack, split_phases
 from hmax._backends.compiled.runtime import current_variant, run
 from hmax._backends.formulas import compressed, matched_cells, tuned, unit_length
-from hmax._backends.maps import Maps, OnDemand
+from hmax._backends.maps import Deferred, Maps, OnDemand
 from hmax._backends.plain import Plain
 from hmax.layers._geometry import (
     Grid,
@@ -34,14 +34,6 @@ from hmax.layers._layers import Compete, Corners, Edges, Filter, Match, Pool, Re
 from hmax_core.scales import MergeTask, ShrinkTask
 
 _SINGLE_PIXELS = Pool("s1", "s1", window=1, grid="corner")
-
-
-class Deferred(Maps):
-    """The maps of an S layer, and what they would be made from."""
-
-    def __init__(self, layer: Any, source: Maps, grids: Grids, make: Callable[[], Any]) -> None:
-        super().__init__(grids, make)
-        self.layer, self.source = layer, source
 
 
 class Compiled(Plain):
@@ -77,15 +69,14 @@ class Compiled(Plain):
                     maps = filter_and_pool(apart, _SINGLE_PIXELS, scale, own, self.n_threads)
                     yield from maps.arrays
 
-        return Deferred(layer, source, grids, lambda: list(unpooled()))
+        return Deferred(layer, source, Maps(grids, lambda: list(unpooled())))
 
     def edges(self, layer: Edges, source: Maps, grids: Grids) -> Maps:
-        whole = partial(super().edges, layer, source, grids)
-        return Deferred(layer, source, grids, lambda: whole().arrays)
+        return Deferred(layer, source, super().edges(layer, source, grids))
 
     def compete(self, layer: Compete, source: Maps, grids: Grids) -> Maps:
         whole = partial(binned_maxima, layer, source, grids, None, self.n_threads)
-        return Deferred(layer, source, grids, whole)
+        return Deferred(layer, source, Maps(grids, whole))
 
     def region_pool(self, layer: RegionPool, source: Maps, grids: Grids) -> Maps:
         if isinstance(source, Deferred) and isinstance(source.layer, Compete):
@@ -110,12 +101,11 @@ class Compiled(Plain):
 
         if prototypes.is_sparse:
             unpooled = partial(self._sparse, layer, cells, grids, grids, _unpooled)
-            return Deferred(layer, cells, grids, lambda: unpooled().arrays)
-        return Deferred(layer, cells, grids, lambda: list(dense()))
+            return Deferred(layer, cells, Maps(grids, lambda: unpooled().arrays))
+        return Deferred(layer, cells, Maps(grids, lambda: list(dense())))
 
     def corners(self, layer: Corners, source: Maps, grids: Grids) -> Maps:
-        whole = super().corners(layer, source, grids)
-        return Deferred(layer, source, grids, lambda: whole.arrays)
+        return Deferred(layer, source, super().corners(layer, source, grids))
 
     def pool(self, layer: Pool, source: Maps, grids: Grids) -> Maps:
         below: Any = getattr(source, "layer", None)

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from hmax._estimators.classifier import HMAXClassifier
 from hmax._files.reading import StrPath
-from hmax._threads import count_threads
+from hmax._threads import count_threads, one_blas_thread
 from hmax.baselines import HOGWindowSVM, PixelWindowSVM
 from hmax.experiments._report import write_report
 from hmax.experiments.faces._claims import claims
@@ -63,7 +62,7 @@ def reproduce(
         bar.update()
         bar.set_description(step)
 
-    with bar, threadpool_limits(1, "blas"):
+    with bar, one_blas_thread():
         images = rendered_data() if data is None else read_data(data)
         announce("standard")
         paper = PaperSystems(images, n_threads)
