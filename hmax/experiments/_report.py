@@ -53,6 +53,11 @@ class Section:
     blocks: Sequence[str | Table | Picture]
 
 
+def interval(resampled: np.ndarray) -> list[float]:
+    """The middle 95%."""
+    return np.percentile(resampled, [2.5, 97.5]).tolist()
+
+
 def write_report(
     out: str | os.PathLike[str],
     results: Mapping[str, Any],

@@ -11,11 +11,12 @@ from sklearn.metrics import roc_auc_score
 import hmax
 from hmax import stimuli
 from hmax.cli import main
+from hmax.experiments._report import interval
 from hmax.experiments.faces import _run, reproduce
 from hmax.experiments.faces._claims import claims
 from hmax.experiments.faces._data import PAPER_COUNTS, hard_backgrounds, read_data, rendered_data
 from hmax.experiments.faces._paper import PaperSystems
-from hmax.experiments.faces._roc import Roc, interval
+from hmax.experiments.faces._roc import Roc
 
 SYSTEMS = ["standard", "learned", "ai", "hog", "best"]
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from hmax.experiments._report import Claim
+from hmax.experiments._report import Claim, interval
 from hmax.experiments.faces._paper import Rocs
-from hmax.experiments.faces._roc import interval
 
 Results = dict[str, Any]
 Verdict = tuple[str, bool]

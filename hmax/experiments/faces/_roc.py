@@ -40,8 +40,3 @@ class Roc:
         ]
         faces, nonfaces = map(np.array, zip(*draws, strict=True))
         return roc_area(self.faces, self.nonfaces, (faces, nonfaces))
-
-
-def interval(resampled: np.ndarray) -> list[float]:
-    """The middle 95%."""
-    return np.percentile(resampled, [2.5, 97.5]).tolist()

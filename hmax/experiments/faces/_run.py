@@ -10,11 +10,10 @@ from hmax._estimators.classifier import HMAXClassifier
 from hmax._files.reading import StrPath
 from hmax._threads import count_threads, one_blas_thread
 from hmax.baselines import HOGWindowSVM, PixelWindowSVM
-from hmax.experiments._report import write_report
+from hmax.experiments._report import interval, write_report
 from hmax.experiments.faces._claims import claims
 from hmax.experiments.faces._data import FaceData, read_data, rendered_data
 from hmax.experiments.faces._paper import PaperSystems, Rocs
-from hmax.experiments.faces._roc import interval
 from hmax.experiments.faces._sections import sections, summary
 
 PATCH_SIZES = (2, 5, 7, 10, 15, 20)

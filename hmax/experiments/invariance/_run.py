@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from hmax._estimators.named import get_model
 from hmax._files.reading import StrPath
-from hmax.experiments._report import Claim, Picture, Section, Table, write_report
+from hmax.experiments._report import Claim, Picture, Section, Table, interval, write_report
 from hmax.experiments.invariance._ranges import CHANGES, WIDTH, measure
 from hmax.plots._invariance import plot_tuning
 from hmax.plots._mirror import tiles
@@ -80,7 +80,7 @@ def claims(means: dict[str, Any], intervals: dict[str, Any]) -> list[Claim]:
 def _interval(ranges: np.ndarray) -> list[float]:
     """The middle 95% of the mean, over resamples of the paperclips."""
     resamples = np.random.default_rng(0).choice(ranges, (2000, len(ranges)))
-    return np.percentile(resamples.mean(axis=1), [2.5, 97.5]).tolist()
+    return interval(resamples.mean(axis=1))
 
 
 def _sections(results: dict[str, Any]) -> list[Section]:

@@ -11,7 +11,7 @@ from hmax._images.source import Opener
 from hmax._threads import count_threads
 from hmax._workflows.training import check_classes
 from hmax._workflows.training_set import open_training_set
-from hmax.experiments._report import Claim, Picture, Section, Table, write_report
+from hmax.experiments._report import Claim, Picture, Section, Table, interval, write_report
 from hmax.experiments.objects._systems import SYSTEMS, system_for
 from hmax.plots._objects import plot_learning_curves
 
@@ -70,7 +70,7 @@ def reproduce(
         "n_test_images": len(unseen),
         "images_per_class": sizes,
         "accuracy": {name: float(each[-1] @ shares) for name, each in hits.items()},
-        "interval": {name: _interval(each) for name, each in draws.items()},
+        "interval": {name: interval(each) for name, each in draws.items()},
         "curve": {name: (np.array(each) @ shares).tolist() for name, each in hits.items()},
     }
     write_report(
@@ -109,7 +109,7 @@ def claims(draws: dict[str, np.ndarray]) -> list[Claim]:
     found = []
     pairs = [("natural", "standard"), *(("classifier", name) for name in list(SYSTEMS)[:-1])]
     for better, worse in pairs:
-        low, high = _interval(draws[better] - draws[worse])
+        low, high = interval(draws[better] - draws[worse])
         held = True if low > 0 else False if high < 0 else None
         ours = f"its lead is {low:.3f} to {high:.3f}"
         found.append(Claim(f'"{better}" beats "{worse}"', ours, held, undecided=held is None))
@@ -123,10 +123,6 @@ def _resampled_shares(classes: np.ndarray) -> np.ndarray:
         draws = rng.multinomial(count, np.full(count, 1 / count), len(shares))
         shares[:, classes == index] = draws / count / (classes.max() + 1)
     return shares
-
-
-def _interval(draws: np.ndarray) -> list[float]:
-    return np.percentile(draws, [2.5, 97.5]).tolist()
 
 
 def _sections(results: dict[str, Any]) -> list[Section]:

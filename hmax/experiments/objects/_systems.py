@@ -21,8 +21,8 @@ SYSTEMS = {
     "hog": "histograms of oriented gradients",
     "classifier": "HMAXClassifier with its defaults",
 }
-# The area of Serre et al.'s images, which were 140 pixels high. It keeps thin ones large enough.
-_LIKE_THE_PAPERS = Preparation(levels="stretched", thumbnail=160)
+# A thumbnail limits the side ratio, so that thin images still hold the largest prototypes.
+_FOR_HMAX = Preparation(levels="stretched", thumbnail=160)
 _FOR_HOG = Preparation(size=128, levels="stretched")
 
 Classify = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from training rows and test rows
@@ -40,7 +40,7 @@ def system_for(name: str, images: ImageSource, labels: np.ndarray, n_threads: in
             each = (image for chunk in chunks for image in chunk)
             features = np.array(list(thread_map(_hog, each, n_threads)), np.float32)
     else:
-        model = get_model(name).set_params(n_threads=n_threads, preparation=_LIKE_THE_PAPERS)
+        model = get_model(name).set_params(n_threads=n_threads, preparation=_FOR_HMAX)
         features = model.transform(images)
 
     def classify(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
