@@ -1,6 +1,7 @@
 """What single units compute. Every back end shares these, on NumPy arrays or PyTorch tensors."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -120,6 +121,20 @@ def corner_distances(cells: Array) -> Array:
     pairs = pairs.reshape(len(cells), cells.shape[1] ** 2, *pairs.shape[3:])
     units = pairs[:, None, :, :-2] + pairs[:, :, None, 2:]
     return units.reshape(len(cells), cells.shape[1] ** 4, *units.shape[3:])
+
+
+def least_places(maps: Iterable[Array]) -> list[Array]:
+    """Each unit's least value over (image, unit, row, column) maps, and its map, row and column."""
+    best: list[Array] = []
+    for index, cells in enumerate(maps):
+        if math.prod(cells.shape):
+            xp, flat = library(cells), cells.reshape(*cells.shape[:2], -1)
+            at, width = flat.argmin(2), cells.shape[3]
+            found = [xp.amin(flat, 2), xp.full_like(at, index), at // width, at % width]
+            best = best or found
+            is_lower = found[0] < best[0]
+            best = [xp.where(is_lower, new, old) for new, old in zip(found, best, strict=True)]
+    return best
 
 
 def unit_length(cells: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmax._backends.compiled.winners import least_places
+from hmax._backends.formulas import least_places
 from hmax._backends.maps import Maps
 from hmax._estimators.hierarchy import run_cascade
 from hmax._estimators.matches import boxes_at

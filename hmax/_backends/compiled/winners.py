@@ -1,7 +1,7 @@
 """Where units that pool over the whole image find their best match."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from hmax._backends.compiled import Compiled
 from hmax._backends.compiled.dictionary import plan_for
 from hmax._backends.compiled.packed import pack
 from hmax._backends.compiled.s2 import nearest_positions
-from hmax._backends.formulas import corner_distances, matched_cells
+from hmax._backends.formulas import corner_distances, least_places, matched_cells
 from hmax._backends.maps import Maps
 from hmax.layers._geometry import Grids, by_group, overhang_cells
 from hmax.layers._layers import Corners, Match
@@ -36,15 +36,3 @@ def find_winners(
             plan, before = plan_for(group, matching), overhang_cells(group.size, overhang)[0]
             squared, bands, rows, cols = nearest_positions(packed, plan, overhang, n_threads)
             yield [squared, bands, rows + before, cols + before]
-
-
-def least_places(maps: Iterable[np.ndarray]) -> list[np.ndarray]:
-    """Each unit's least value over (image, unit, row, column) maps, and its map, row and column."""
-    table = []
-    for index, array in enumerate(maps):
-        if array.size:
-            flat = array.reshape(*array.shape[:2], -1)
-            place = np.divmod(flat.argmin(axis=2), array.shape[3])
-            table.append([flat.min(axis=2), np.full(flat.shape[:2], index), *place])
-    stacked = np.array(table)
-    return list(np.take_along_axis(stacked, stacked[:, :1].argmin(axis=0)[None], axis=0)[0])

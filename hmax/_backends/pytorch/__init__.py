@@ -21,7 +21,7 @@ from hmax._backends.compiled.winners import find_winners
 from hmax._backends.maps import Deferred, Formula, Formulas, Maps
 from hmax._backends.plain import Plain
 from hmax._backends.pytorch.pooling import filled, filter_at, pool_formula, take, window_winners
-from hmax._backends.pytorch.windows import best_corners, flat_offsets, least_places, read_windows
+from hmax._backends.pytorch.windows import best_corners, flat_offsets, read_windows
 from hmax.layers._geometry import Grids, Windows, by_band, by_group, overhang_cells
 from hmax.layers._layers import Corners, Filter, Layer, Match
 from hmax.layers._prototypes import standardise
@@ -75,7 +75,8 @@ class PyTorch(Plain):
             assert isinstance(each, Formulas)
             maps = (formula.evaluate() for formula in each)
         remaining = iter(maps)
-        return [least_places([next(remaining) for _ in group]) for group in by_group(source.grids)]
+        groups = (islice(remaining, len(group)) for group in by_group(source.grids))
+        return [torch.stack(formulas.least_places(bands)[1:]) for bands in groups]
 
     def _best_matches(
         self, layer: Match, number: int, cells: Maps, grids: Grids, winners: Tensor

@@ -10,18 +10,6 @@ from hmax._backends.maps import Maps
 from hmax.layers._geometry import CORNERS_SIZE
 
 
-def least_places(bands: list[Tensor]) -> Tensor:
-    """The band, row and column of each unit's least value, over (image, unit, row, column) maps."""
-    lowest, places = [], []
-    for index, cells in enumerate(bands):
-        if cells.numel():
-            values, at = cells.flatten(2).min(2)
-            lowest.append(values)
-            width = cells.shape[3]
-            places.append(torch.stack([torch.full_like(at, index), at // width, at % width]))
-    return torch.stack(places).take_along_dim(torch.stack(lowest).argmin(0)[None, None], 0)[0]
-
-
 def best_corners(cells: Maps, winners: Tensor) -> Tensor:
     count, far = cells.grids[0].channels, CORNERS_SIZE - 1
     channels = np.indices([count] * 4).reshape(4, -1)[::-1].T
