@@ -32,7 +32,7 @@ from hmax._estimators.read_out import WHITE, ReadOut, TrainingFeatures
 from hmax._images.prepared import Prepared
 from hmax._images.source import Images, Source, as_source, one_image
 from hmax._threads import count_threads, one_blas_thread, thread_map
-from hmax.layers._geometry import lay_out
+from hmax.layers._geometry import Grid, lay_out
 from hmax.layers._layers import GlobalPool, Layers, RegionPool, check_layers, leading_to
 from hmax.layers._preparation import MAX_SIDE, Preparation
 from hmax.layers._units import Frame
@@ -272,8 +272,7 @@ class HMAXClassifier(ClassifierMixin, CascadeModel):
             recipes, Prepared.unnamed(sample), self.patches_per_image, rng, n_threads
         )
 
-        grids = lay_out(self.cascade_, (MAX_SIDE, MAX_SIDE))
-        grids_read = [grid for name in self._output_layers for grid in grids[name]]
+        grids_read = self._grids_read()
         widths = [grid.n_units for grid in grids_read]
         values = new_matrix("C2", len(source) + len(copies), sum(widths), np.uint16)
         with closing(self._read(source)) as pieces:
@@ -354,6 +353,11 @@ class HMAXClassifier(ClassifierMixin, CascadeModel):
         """Those that the read-out reads."""
         return [each.name for each in self._cascade() if isinstance(each, RegionPool | GlobalPool)]
 
+    def _grids_read(self) -> list[Grid]:
+        """Those of the output layers, whose sizes do not depend on the image's."""
+        grids = lay_out(self.cascade_, (MAX_SIDE, MAX_SIDE))
+        return [grid for name in self._output_layers for grid in grids[name]]
+
     def _own_preparation(self, source: Source | None) -> Preparation:
         size = self.image_size
         if size is None:
@@ -382,8 +386,7 @@ class HMAXClassifier(ClassifierMixin, CascadeModel):
         self.classes_ = learned["classes"]
         self.sharpness_, self.locality_ = learned.get("sharpness"), learned.get("locality")
         check_integer("its image size", self.image_size_, *_IMAGE_SIZES)
-        grids = lay_out(self.cascade_, (MAX_SIDE, MAX_SIDE))
-        width = sum(grid.n_units for name in self._output_layers for grid in grids[name])
+        width = sum(grid.n_units for grid in self._grids_read())
         height = 1 if len(self.classes_) == 2 else len(self.classes_)
         if (self.coef_.shape, self.intercept_.shape) != ((height, width), (height,)):
             raise ValueError("its read-out does not fit its prototypes and classes")
