@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hmax._checks import check_integer
+from hmax._estimators.classes import predicted_labels
 from hmax._estimators.classifier import HMAXClassifier
 from hmax._estimators.evidence import strongest_places
 from hmax._estimators.hierarchy import CascadeModel, Hierarchy
@@ -144,10 +145,12 @@ def evidence(
         raise ValueError(f"a {type(model).__name__} has no classes; give a trained HMAXClassifier")
     opener, changes = split_options(options)
     pixels = one_image(opener.open([image])).read(preparation_of(model).updated(changes))
-    values, odds = model.evidence(pixels, label), model.predict_proba(pixels)[0]
-    predicted = model.classes_[odds.argmax()]
-    title = f"{predicted}, with probability {odds.max():.2f}"
-    return plot_evidence(pixels[0], values, title, str(predicted if label is None else label))
+    scores = model.decision_function(pixels)
+    [predicted] = predicted_labels(scores, model.classes_)
+    label = predicted if label is None else label
+    values = model.evidence(pixels, label)
+    title = f"{predicted}, with probability {model._probabilities(scores).max():.2f}"
+    return plot_evidence(pixels[0], values, title, str(label))
 
 
 def rdm(result: RDM) -> Figure:
