@@ -44,8 +44,12 @@ def fitted():
 
 
 @pytest.mark.slow
-def test_defaults_tell_tilts_apart_at_any_image_size():
-    y = np.tile([-60, -12, 12, 60], 8)
+@pytest.mark.parametrize(
+    ("angles", "count"),
+    [((-45, 45), 10), ((-12, 12), 10), ((0, 60, 120), 10), ((-60, -12, 12, 60), 8)],
+)
+def test_defaults_tell_tilts_apart_at_any_image_size(angles, count):
+    y = np.tile(angles, count)
     model = hmax.HMAXClassifier(random_state=0).fit(gratings(y), y)
     for shape in (64, 64), (32, 32), (150, 260):
         assert model.score(gratings(y, shape, seed=1), y) == 1
@@ -95,7 +99,7 @@ def test_scores_depend_on_the_seed_but_not_on_threads_or_company(fitted):
     again = clone(SMALL).set_params(n_threads=3).fit(list(IMAGES), TILTS)
     np.testing.assert_array_equal(again.decision_function(IMAGES), scores)
     np.testing.assert_allclose(
-        fitted.decision_function([np.ones((9, 90)), IMAGES[3]])[1], scores[3], atol=1e-5
+        fitted.decision_function([np.ones((9, 90)), IMAGES[3]])[1], scores[3]
     )
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(IMAGES), TILTS)
     other = clone(SMALL).set_params(random_state=1).fit(IMAGES, TILTS)
