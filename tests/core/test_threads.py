@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hmax
-from hmax._backends.compiled import runtime
+from hmax._backends.compiled import runtime, s2
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")
 USE_OPENMP = "import sklearn.cluster; sklearn.cluster.k_means(np.random.rand(2000, 2), 2)"
@@ -108,18 +108,26 @@ def test_it_works_beside_pytorch(imports):
 
 
 @posix_only
-def test_ctrl_c_stops_one_long_call_and_leaves_the_library_usable(images):
+def test_ctrl_c_stops_one_long_call_and_leaves_the_library_usable(images, monkeypatch):
     # Random prototypes of this size keep the kernels busy for minutes on this one image.
     rng = np.random.default_rng(0)
     model = hmax.HMAX("contrast", [rng.random((2000, 4, 30, 30))], matching="correlation")
     expected = model.transform([images[5]])
     image = rng.integers(0, 255, (4000, 4000), dtype=np.uint8)
+    search = s2.nearest_distances
+
+    def search_with_alarm(*arguments):
+        # Only now, since on a busy machine S1 and C1 alone can outlast the timer.
+        signal.setitimer(signal.ITIMER_REAL, 0.7)
+        return search(*arguments)
+
+    monkeypatch.setattr(s2, "nearest_distances", search_with_alarm)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        signal.setitimer(signal.ITIMER_REAL, 0.7)
         with pytest.raises(KeyboardInterrupt) as caught:
             model.transform([image])
     finally:
+        monkeypatch.undo()
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert "nearest_distances" in [frame.name for frame in caught.traceback]
